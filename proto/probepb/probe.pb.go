@@ -79,7 +79,9 @@ type News struct {
 	// Subject names what is probed at the provider.
 	Subject string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	// Result is absent when the probe has just been sent.
-	Result        *Result `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	Result *Result `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	// Backup marks a probe that has been sent beside another node's. It begins no new interval.
+	Backup        bool `protobuf:"varint,4,opt,name=backup,proto3" json:"backup,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +135,13 @@ func (x *News) GetResult() *Result {
 		return x.Result
 	}
 	return nil
+}
+
+func (x *News) GetBackup() bool {
+	if x != nil {
+		return x.Backup
+	}
+	return false
 }
 
 // Result is how a probe fared.
@@ -211,11 +220,12 @@ var File_probepb_probe_proto protoreflect.FileDescriptor
 
 const file_probepb_probe_proto_rawDesc = "" +
 	"\n" +
-	"\x13probepb/probe.proto\x12\x0espillway.probe\"l\n" +
+	"\x13probepb/probe.proto\x12\x0espillway.probe\"\x84\x01\n" +
 	"\x04News\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12.\n" +
-	"\x06result\x18\x03 \x01(\v2\x16.spillway.probe.ResultR\x06result\"\xd9\x01\n" +
+	"\x06result\x18\x03 \x01(\v2\x16.spillway.probe.ResultR\x06result\x12\x16\n" +
+	"\x06backup\x18\x04 \x01(\bR\x06backup\"\xd9\x01\n" +
 	"\x06Result\x128\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1e.spillway.probe.Result.VerdictR\averdict\x12\x1b\n" +
 	"\tage_nanos\x18\x02 \x01(\x03R\bageNanos\x12\x18\n" +

@@ -76,6 +76,9 @@ type Call struct {
 	// These are as in [pool.Options].
 	Region, Via string
 	Failure     *providers.Failure
+
+	// stalled is set if it missed a deadline, so that a probe may be slow to fail too.
+	stalled bool
 }
 
 // outage reports whether the failure is the target's, and not a key's or an account's.
@@ -121,5 +124,6 @@ func (p *Prober) Check(c Call) *Inquiry {
 	if !c.Failure.Suspected {
 		return nil
 	}
+	c.stalled = c.Failure.Stalled()
 	return p.schedule.inquire(c.subject(), c.refusal(), c)
 }

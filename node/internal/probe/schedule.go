@@ -8,17 +8,14 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/spillway-gateway/spillway/node/internal/failfast"
 	"github.com/spillway-gateway/spillway/node/internal/plan"
-	"github.com/spillway-gateway/spillway/proto/probepb"
 )
 
 const (
-	topic = "probe"
-
-	// interval is the least time between two probes of one subject, in the whole fleet.
+	// interval is the least time between two probes of one subject, in the whole
+	// fleet, but for a backup.
 	interval = 2 * time.Second
 	// stagger spreads the nodes whose turn comes together, so that the first can tell the rest.
 	stagger = 200 * time.Millisecond
@@ -58,6 +55,8 @@ type subject struct {
 	notBefore time.Time // of the next probe
 	latest    result
 	failedAt  time.Time
+	// lacksBackup is set while another node's probe is under way, and no second one is.
+	lacksBackup bool
 
 	// While an inquiry is due, a worker sends probes like the latest call that failed.
 	waiting []*Inquiry
@@ -128,10 +127,33 @@ func (s *schedule) inquire(id subjectID, refusal uint64, c Call) *Inquiry {
 	}
 	sub.waiting = append(sub.waiting, i)
 	sub.call = c
-	if !now.Before(sub.notBefore) {
+	switch {
+	case !now.Before(sub.notBefore):
 		s.makeDue(sub, i, now)
+	case c.stalled && sub.lacksBackup && !sub.working:
+		s.sendBackup(id, sub, now)
 	}
 	return i
+}
+
+// sendBackup probes beside another node. A probe of a silent provider takes a whole
+// timeout to fail. If its node were lost meanwhile, the fleet would go on sending
+// requests there for as long again. s.mu is held.
+func (s *schedule) sendBackup(id subjectID, sub *subject, now time.Time) {
+	if !s.limiter(id.provider).AllowN(now, 1) {
+		return
+	}
+	sub.lacksBackup = false
+	call := sub.call
+	s.workers.Go(func() { s.probe(id, call, true) })
+}
+
+// probe sends a probe now, and shares its result.
+func (s *schedule) probe(id subjectID, call Call, backup bool) {
+	s.tellSent(id, backup)
+	r := s.send(s.life, call)
+	s.finish(id, r)
+	s.tellResult(id, r)
 }
 
 // hasten has a probe sent for an inquiry that still waits.
@@ -200,10 +222,7 @@ func (s *schedule) work(id subjectID, sub *subject) {
 			case <-s.life.Done():
 			}
 		default:
-			s.tell(id, nil)
-			r := s.send(s.life, call)
-			s.finish(id, r)
-			s.tell(id, &r)
+			s.probe(id, call, false)
 		}
 	}
 }
@@ -214,7 +233,11 @@ func (s *schedule) next(id subjectID, sub *subject) (call Call, wait time.Durati
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	sub.answer(plan.Unknown, now, func(i *Inquiry) bool { return i.isDue() && now.Sub(i.due) > patience || s.life.Err() != nil })
+	closed := s.life.Err() != nil
+	sub.answer(plan.Unknown, now, func(i *Inquiry) bool {
+		overdue := i.isDue() && now.Sub(i.due) > patience
+		return overdue || closed
+	})
 	switch {
 	case !slices.ContainsFunc(sub.waiting, (*Inquiry).isDue):
 		sub.working = false
@@ -225,6 +248,7 @@ func (s *schedule) next(id subjectID, sub *subject) (call Call, wait time.Durati
 		return Call{}, stagger + rand.N(stagger), true
 	}
 	sub.notBefore = now.Add(interval)
+	sub.lacksBackup = false
 	return sub.call, 0, true
 }
 
@@ -247,7 +271,12 @@ func (s *schedule) finish(id subjectID, r result) {
 	if sub == nil {
 		return
 	}
+	sub.lacksBackup = false
+	overlapped := r.sent.Before(sub.latest.ended)
 	switch {
+	case r.verdict == plan.Unknown && overlapped:
+		sub.answer(r.verdict, r.ended, r.answers)
+		return // what the other probe showed still holds
 	case r.verdict == plan.Failed:
 		sub.failedAt = r.ended
 	case r.refusal == 0 && r.ended.Sub(sub.failedAt) < unsteadyFor:
@@ -255,52 +284,4 @@ func (s *schedule) finish(id subjectID, r result) {
 	}
 	sub.latest = r
 	sub.answer(r.verdict, r.ended, r.answers)
-}
-
-// yield notes that another node has sent a probe, and so keeps the next turn.
-func (s *schedule) yield(id subjectID, now time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.limiter(id.provider).AllowN(now, 1)
-	if sub := s.subject(id); sub != nil {
-		sub.notBefore = now.Add(interval + stagger/4 + rand.N(stagger))
-	}
-}
-
-// tell announces a probe's result, or with none that it has been sent.
-func (s *schedule) tell(id subjectID, r *result) {
-	news := &probepb.News{Provider: id.provider, Subject: id.name}
-	if r != nil {
-		news.Result = &probepb.Result{AgeNanos: int64(r.ended.Sub(r.sent)), Refusal: r.refusal, Reason: r.reason}
-		switch r.verdict {
-		case plan.Passed:
-			news.Result.Verdict = probepb.Result_VERDICT_PASSED
-		case plan.Failed:
-			news.Result.Verdict = probepb.Result_VERDICT_FAILED
-		}
-	}
-	if data, err := proto.Marshal(news); err == nil { // it fails for words that are not UTF-8
-		s.bus.Publish(topic, data)
-	}
-}
-
-func (s *schedule) hear(data []byte) {
-	news := new(probepb.News)
-	if proto.Unmarshal(data, news) != nil {
-		return
-	}
-	id, now := subjectID{news.GetProvider(), news.GetSubject()}, time.Now()
-	heard := news.GetResult()
-	if heard == nil {
-		s.yield(id, now)
-		return
-	}
-	r := result{reason: heard.GetReason(), refusal: heard.GetRefusal(), sent: now.Add(-time.Duration(heard.GetAgeNanos())), ended: now}
-	switch heard.GetVerdict() {
-	case probepb.Result_VERDICT_PASSED:
-		r.verdict = plan.Passed
-	case probepb.Result_VERDICT_FAILED:
-		r.verdict = plan.Failed
-	}
-	s.finish(id, r)
 }

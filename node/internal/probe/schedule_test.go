@@ -17,16 +17,22 @@ type fleet struct {
 	nodes   []*schedule
 	sent    atomic.Int64
 	failing atomic.Bool
+	// dead has the nodes whose news no longer reaches the others.
+	dead sync.Map
 }
 
 type bus struct {
 	handlers *[]func([]byte)
 	self     int
+	dead     *sync.Map
 }
 
 func (b bus) Subscribe(_ string, handle func([]byte)) { *b.handlers = append(*b.handlers, handle) }
 
 func (b bus) Publish(_ string, data []byte) {
+	if _, dead := b.dead.Load(b.self); dead {
+		return
+	}
 	for i, handle := range *b.handlers {
 		if i != b.self {
 			handle(data)
@@ -34,7 +40,11 @@ func (b bus) Publish(_ string, data []byte) {
 	}
 }
 
-const answerTime = 300 * time.Millisecond
+// A probe takes answerTime, or headerTimeout if the provider is silent.
+const (
+	answerTime    = 300 * time.Millisecond
+	headerTimeout = 2 * time.Second
+)
 
 // The provider's words to the failed call stand in its Via.
 func (f *fleet) send(_ context.Context, c Call) result {
@@ -44,7 +54,11 @@ func (f *fleet) send(_ context.Context, c Call) result {
 	if f.failing.Load() {
 		r.verdict, r.reason = plan.Failed, "down"
 	}
-	time.Sleep(answerTime)
+	if c.stalled {
+		time.Sleep(headerTimeout)
+	} else {
+		time.Sleep(answerTime)
+	}
 	r.ended = time.Now()
 	return r
 }
@@ -53,7 +67,7 @@ func inFleet(t *testing.T, size int, test func(*testing.T, *fleet)) {
 	synctest.Test(t, func(t *testing.T) {
 		f, handlers := new(fleet), new([]func([]byte))
 		for i := range size {
-			s := newSchedule(bus{handlers, i}, f.send)
+			s := newSchedule(bus{handlers, i, &f.dead}, f.send)
 			defer s.close()
 			f.nodes = append(f.nodes, s)
 		}
@@ -84,6 +98,53 @@ func TestAFleetSharesOneProbeInEachInterval(t *testing.T) {
 		requests.Wait()
 		if sent := f.sent.Load(); sent < 10 || sent > 12 {
 			t.Errorf("%d probes in 20 seconds", sent)
+		}
+	})
+}
+
+// stallInTurn has a request miss its deadline at each node, one after another.
+func (f *fleet) stallInTurn() {
+	for _, s := range f.nodes {
+		s.inquire(target, 0, Call{stalled: true})
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func TestASilenceIsConfirmedInOneTimeoutWhicheverNodeDies(t *testing.T) {
+	for victim := range 5 {
+		inFleet(t, 5, func(t *testing.T, f *fleet) {
+			f.failing.Store(true)
+			f.stallInTurn()
+			f.dead.Store(victim, true)
+			time.Sleep(headerTimeout)
+			for i, s := range f.nodes {
+				if _, ok := s.failedLately(target); !ok && i != victim {
+					t.Errorf("with node %d dead, node %d has heard of no failed probe", victim, i)
+				}
+			}
+		})
+	}
+}
+
+func TestASilenceCostsTwoProbesInEachInterval(t *testing.T) {
+	inFleet(t, 5, func(t *testing.T, f *fleet) {
+		for began := time.Now(); time.Since(began) < 10*interval; {
+			f.stallInTurn()
+		}
+		if sent := f.sent.Load(); sent > 20 {
+			t.Errorf("%d probes in 10 intervals", sent)
+		}
+	})
+}
+
+func TestAProbeThatShowsNothingLeavesWhatAnotherShowedMeanwhile(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		s, sent := f.nodes[0], time.Now()
+		time.Sleep(headerTimeout)
+		s.finish(target, result{verdict: plan.Failed, sent: sent, ended: time.Now()})
+		s.finish(target, result{verdict: plan.Unknown, sent: sent, ended: time.Now()})
+		if _, ok := s.failedLately(target); !ok {
+			t.Error("the failed probe is forgotten")
 		}
 	})
 }
