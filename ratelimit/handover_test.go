@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/spillway-gateway/spillway/proto/quotapb"
 )
 
 // mostRunning follows the most grants that live nodes have had open at once.
@@ -73,6 +75,50 @@ func TestConcurrencyHoldsAcrossAChangeOfOwner(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+// A node that is slow to start has been on the roster for long when it comes up. It
+// owns scopes from then on, and its first beats may be lost while the bus connects.
+func TestLimitsHoldWhileTheFirstBeatsOfAnOwnerAreLost(t *testing.T) {
+	for name, limits := range map[string]Limits{"burst": rpm(1, 12), "concurrency": {Concurrency: 12}} {
+		t.Run(name, func(t *testing.T) {
+			seeds(t, func(t *testing.T, seed uint64) {
+				w := newWorld(t, seed, 3)
+				w.keys(1, limits, Limits{})
+				w.provider.latency = time.Hour
+				late := w.ownerOf(0)
+				late.kill()
+				w.gossip()
+				w.run(3 * time.Second)
+
+				w.net.drop = func(b *quotapb.Bulletin) bool { return b.GetFrom().GetNode() == late.name }
+				late.boot()
+				w.gossip()
+				w.burst(60, nil, 10*time.Second)
+				w.run(time.Second)
+				w.net.drop = nil
+				w.run(3 * time.Second)
+				if sent := w.provider.reached("", 0, w.now); sent != 12 {
+					t.Errorf("%d requests were sent under a limit of 12", sent)
+				}
+			})
+		})
+	}
+}
+
+func TestOwnerThatComesUpAndNeverBeatsIsStoodInFor(t *testing.T) {
+	w := newWorld(t, 0, 3)
+	w.keys(1, rpm(60, 12), Limits{})
+	late, other := w.ownerOf(0), w.followerOf(0)
+	late.kill()
+	w.gossip()
+	w.run(3 * time.Second)
+	late.boot()
+	w.gossip()
+	late.side = 1
+	if r := other.one(Ask{MaxWait: time.Minute}); r.key == "" || r.waited > 2*time.Second {
+		t.Errorf("a request waited %v, with refusal %+v", r.waited, r.refusal)
 	}
 }
 

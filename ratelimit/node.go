@@ -109,6 +109,12 @@ func (n *Node) SetMembers(now time.Time, members []string) {
 	n.reviewDue = true
 }
 
+// ExpectBeats says that a member has just come up, and so may own scopes before its
+// first beat arrives. It is given the usual time to beat. Until then this node calls
+// it, since a share used here would come on top of the whole limit that it grants.
+// Call it before [Node.SetMembers].
+func (n *Node) ExpectBeats(member string) { n.roster.expected[member] = n.roster.beats }
+
 // Ready finishes the work that other methods began, and returns what came of it.
 func (n *Node) Ready(now time.Time) Output {
 	n.noticeStall(now)

@@ -43,7 +43,8 @@ func (n *Node) review(now time.Time) {
 			place := 1 - (float64(l.behind)+0.5)/float64(l.length)
 			l.behind++
 			if l.stays < maxStays {
-				if moved := n.move(now, t, place); !moved {
+				moved := n.move(now, t, place)
+				if !moved {
 					l.stays++
 				}
 			}
@@ -62,7 +63,7 @@ func (n *Node) abandonCalls(now time.Time) {
 		if w == nil || w.at == here {
 			continue
 		}
-		if n.roster.silent(w.at) || now.After(w.expiry) {
+		if n.roster.outOfReach(w.at) || now.After(w.expiry) {
 			n.out.Abandoned = append(n.out.Abandoned, id)
 			n.Failed(now, id)
 		}
@@ -71,7 +72,8 @@ func (n *Node) abandonCalls(now time.Time) {
 
 // misplaced reports whether t waits where it can no longer be served.
 func (n *Node) misplaced(now time.Time, t *Ticket) bool {
-	w, c := t.wait, t.choice
+	w := t.wait
+	c := t.choice
 	ownerChanged := w.at != here && w.at != w.scope.owner
 	scopeChanged := n.find(now, c.member) != c.scope
 	if ownerChanged || scopeChanged {
@@ -106,7 +108,9 @@ func (n *Node) move(now time.Time, t *Ticket, place float64) bool {
 	load.Remove(w.item)
 	ahead := load.AheadAt(w.item, place)
 	left := max(n.holdState(now, t.choice.member).cooling, load.Wait(now, ahead, w.cost), t.waitedForSlot(now, w.scope))
-	if 2*c.wait+c.penalty+BeatInterval >= left+t.choice.penalty {
+	ifMoved := 2*c.wait + c.penalty + BeatInterval
+	ifStayed := left + t.choice.penalty
+	if ifMoved >= ifStayed {
 		return false
 	}
 	n.withdraw(now, t)

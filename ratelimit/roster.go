@@ -28,6 +28,7 @@ type roster struct {
 	lastMessage map[string]uint64    // by process: beats when it last said anything
 	heardAt     map[string]time.Time // by member: when it last beat
 	stopped     map[string]string    // by member: a process that said that it was stopping
+	expected    map[string]uint64    // by member: beats when it came up, until it beats
 
 	ticked time.Time // this node's last beat
 	// resumed is when this node started, or came out of a stall. It is zero once
@@ -41,7 +42,7 @@ func newRoster(self string) roster {
 	return roster{
 		self: self, members: []string{self},
 		lastBeat: map[string]uint64{}, process: map[string]string{}, lastMessage: map[string]uint64{},
-		heardAt: map[string]time.Time{}, stopped: map[string]string{},
+		heardAt: map[string]time.Time{}, stopped: map[string]string{}, expected: map[string]uint64{},
 	}
 }
 
@@ -55,7 +56,9 @@ func (r *roster) set(now time.Time, members []string) {
 	if r.ticked.IsZero() {
 		r.resumed = now
 	}
-	r.members = slices.Compact(slices.Sorted(slices.Values(append([]string{r.self}, members...))))
+	all := append([]string{r.self}, members...)
+	slices.Sort(all)
+	r.members = slices.Compact(all)
 	for _, m := range r.members {
 		if _, known := r.lastBeat[m]; !known {
 			r.lastBeat[m] = r.beats // a newcomer gets time to speak
@@ -67,6 +70,7 @@ func (r *roster) set(now time.Time, members []string) {
 			delete(r.process, m)
 			delete(r.heardAt, m)
 			delete(r.stopped, m)
+			delete(r.expected, m)
 		}
 	}
 }
@@ -83,6 +87,7 @@ func (r *roster) hearBeat(now time.Time, member, process string) {
 	r.lastBeat[member] = r.beats
 	r.process[member] = process
 	r.heardAt[member] = now
+	delete(r.expected, member)
 	if r.stopped[member] != process {
 		delete(r.stopped, member)
 	}
@@ -114,7 +119,16 @@ func (r *roster) noticeStall(now time.Time) bool {
 }
 
 func (r *roster) silent(member string) bool {
-	return member != r.self && (r.beats-r.lastBeat[member] > silentBeats || r.stopped[member] != "")
+	missedBeats := r.beats-r.lastBeat[member] > silentBeats
+	stopped := r.stopped[member] != ""
+	return member != r.self && (missedBeats || stopped)
+}
+
+// outOfReach reports whether this node should stand in for an owner, and not call it.
+func (r *roster) outOfReach(member string) bool {
+	cameUp, expected := r.expected[member]
+	justUp := expected && r.beats-cameUp <= silentBeats
+	return r.silent(member) && !justUp
 }
 
 // heardAllSince reports whether every other member has beaten since a time, or is

@@ -106,7 +106,7 @@ func (n *Node) updateRole(now time.Time, sc *scope) {
 	switch {
 	case sc.owner == n.config.Self:
 		next = owner
-	case n.roster.silent(sc.owner):
+	case n.roster.outOfReach(sc.owner):
 		next = isolated
 	case now.Before(sc.noCallsUntil):
 		next = degraded

@@ -147,11 +147,15 @@ func (h *host) gossip() {
 		return
 	}
 	var roster []string
+	before := h.alive
 	h.alive = nil
 	for _, other := range h.world.hosts {
 		roster = append(roster, other.name)
 		if h.reaches(other) && !other.frozen {
 			h.alive = append(h.alive, other.name)
+			if h.Node != nil && !slices.Contains(before, other.name) {
+				h.ExpectBeats(other.name)
+			}
 		}
 	}
 	h.do(func(now time.Time) { h.SetMembers(now, roster) })

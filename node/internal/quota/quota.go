@@ -58,6 +58,7 @@ type Service struct {
 	mu      failfast.Mutex // covers all below
 	node    *ratelimit.Node
 	changed <-chan struct{} // closed when the node's roster is out of date
+	serving map[string]bool // by id: the members that may own scopes
 	timer   *time.Timer
 	wake    time.Time // when timer fires
 	tickets map[*ratelimit.Ticket]chan struct{}
@@ -163,9 +164,15 @@ func (s *Service) followRoster(now time.Time) {
 	}
 	s.changed = s.cluster.Changed() // first, so that no change is missed
 	var ids []string
+	serving := map[string]bool{}
 	for _, m := range s.cluster.Members() {
 		ids = append(ids, m.ID)
+		serving[m.ID] = m.Alive && !m.Draining
+		if serving[m.ID] && !s.serving[m.ID] {
+			s.node.ExpectBeats(m.ID)
+		}
 	}
+	s.serving = serving
 	s.node.SetMembers(now, ids)
 }
 
