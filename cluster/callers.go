@@ -21,34 +21,42 @@ import (
 const (
 	// listenTimeout is how long a node with no other seed listens before it founds a cluster.
 	listenTimeout = 1500 * time.Millisecond
-	maxCallers    = 8
+	// unverifiedLife is how long a call with another secret counts. Former peers call
+	// again much sooner, even if each call of theirs first waits for a dead node.
+	unverifiedLife = 10 * time.Second
+	maxCallers     = 8
 )
 
 // callers are the members of other clusters that have called this node.
 type callers struct {
 	mu    sync.Mutex
 	addrs []string // the peer addresses of those that hold this node's secret
-	// unverified is the host of the first that does not. Anyone could pass for one.
-	unverified string
+	// unverified is the host of one that does not. Anyone could pass for such a node.
+	unverified   string
+	unverifiedAt time.Time // its latest call
 }
 
-func (c *callers) add(caller peer.Caller) {
+func (c *callers) add(caller peer.Caller, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case caller.Addr == "":
-		if c.unverified == "" {
-			c.unverified = caller.Host
-		}
+		c.unverified = caller.Host
+		c.unverifiedAt = now
 	case !slices.Contains(c.addrs, caller.Addr):
-		c.addrs = append(c.addrs[max(0, len(c.addrs)+1-maxCallers):], caller.Addr)
+		c.addrs = append(c.addrs, caller.Addr)
+		c.addrs = c.addrs[max(0, len(c.addrs)-maxCallers):]
 	}
 }
 
-func (c *callers) list() (addrs []string, unverified string) {
+// list returns the callers. unverified is "" unless such a node has called lately.
+func (c *callers) list(now time.Time) (addrs []string, unverified string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Clone(c.addrs), c.unverified
+	if now.Sub(c.unverifiedAt) < unverifiedLife {
+		unverified = c.unverified
+	}
+	return slices.Clone(c.addrs), unverified
 }
 
 func (c *callers) forget() {
@@ -60,7 +68,7 @@ func (c *callers) forget() {
 // recordCaller ignores calls to a port that was taken at random, which are meant for its last user.
 func (c *Cluster) recordCaller(caller peer.Caller) {
 	if c.reusesAddress {
-		c.callers.add(caller)
+		c.callers.add(caller, time.Now())
 	}
 }
 
@@ -73,7 +81,8 @@ func (c *Cluster) notedPort() int {
 
 // notePort keeps the port file for as long as there are peers to miss this node.
 func (c *Cluster) notePort(hasPeers bool) {
-	path, port := c.config.PortFile, c.sockets.Port()
+	path := c.config.PortFile
+	port := c.sockets.Port()
 	switch {
 	case path == "" || c.config.Bind != "":
 	case !hasPeers:
@@ -90,13 +99,15 @@ var errListening = errors.New("listening for former peers")
 // whyNotNew returns nil if a node whose seeds let it found a cluster has no sign
 // that it belonged to one before.
 func (c *Cluster) whyNotNew(greetings []greeting, listened time.Duration) error {
-	addrs, unverified := c.callers.list()
+	addrs, unverified := c.callers.list(time.Now())
+	// A secret that is configured outlasts the disk, so former peers would have it too.
+	mayHaveLostSecret := c.config.Secret.IsZero()
 	alone := !slices.ContainsFunc(greetings, func(g greeting) bool { return !g.self })
 	switch {
 	case len(addrs) > 0:
 		return fmt.Errorf("the node at %s counts this address among its cluster, which this node will join; if it cannot, set cluster.seeds", addrs[0])
-	case unverified != "":
-		return errors.New(unverifiedAdvice(unverified))
+	case unverified != "" && mayHaveLostSecret:
+		return fmt.Errorf("%s, or give this node a cluster.secret", unverifiedAdvice(unverified))
 	case alone && c.reusesAddress && listened < listenTimeout:
 		return errListening
 	default:
@@ -107,17 +118,19 @@ func (c *Cluster) whyNotNew(greetings []greeting, listened time.Duration) error 
 func unverifiedAdvice(host string) string {
 	return fmt.Sprintf("a node at %s, which has another cluster secret, calls this address as one of its peers; "+
 		"if this node has lost its data, start it with an empty data directory and the command that `spillway cluster invite` prints there; "+
-		"if it is meant to be new, run `spillway cluster remove` there and restart it", host)
+		"if it is meant to be new, run `spillway cluster remove` there", host)
 }
 
 // watchCallers finds out if this node has founded a second cluster beside its
 // former peers. Only an operator can say which catalog to keep, so it steps aside.
 func (c *Cluster) watchCallers() {
+	warned := false // only once, since anyone can call from any number of hosts
 	for pause(c.ctx, upkeepInterval) {
-		addrs, unverified := c.callers.list()
+		addrs, unverified := c.callers.list(time.Now())
 		c.callers.forget()
 		v := c.view.Load()
-		if unverified != "" && len(v.members) == 1 {
+		if unverified != "" && len(v.members) == 1 && !warned {
+			warned = true
 			c.notify("This node may be running a second cluster: " + unverifiedAdvice(unverified) + ".")
 		}
 		for _, g := range c.greet(c.ctx, addrs) {
@@ -138,6 +151,8 @@ func (v *view) isListedBy(g greeting) bool {
 		return false
 	}
 	// An address may pass to a node of another cluster, but then hardly with its name.
-	same := g.hello.ListedAs == v.self.Name || g.hello.ListedAs != "" && len(v.members) == 1
-	return same && int(g.hello.Members) > len(v.members)
+	byName := g.hello.ListedAs == v.self.Name
+	byAddress := g.hello.ListedAs != "" && len(v.members) == 1
+	larger := int(g.hello.Members) > len(v.members)
+	return (byName || byAddress) && larger
 }

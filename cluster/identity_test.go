@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spillway-gateway/spillway/cluster/catalog"
+	"github.com/spillway-gateway/spillway/cluster/internal/peer"
 )
 
 // wipe kills a node, and gives it an empty directory at the same address.
@@ -41,7 +43,7 @@ func (n *node) openAndAwaitCall() {
 		n.site.t.Fatal(err)
 	}
 	n.site.await("a former peer calls", expect(func() bool {
-		addrs, unverified := n.callers.list()
+		addrs, unverified := n.callers.list(time.Now())
 		return len(addrs) > 0 || unverified != ""
 	}))
 }
@@ -92,6 +94,32 @@ func TestWipedFounderThatLostItsSecretTooWaits(t *testing.T) {
 	if a.ID() != "" {
 		t.Error("it founded a cluster")
 	}
+}
+
+func TestFounderWithASecretOfItsOwnIsNotHeldUpByAnotherCluster(t *testing.T) {
+	s := newSite(t)
+	a := s.grow("a", "b")[0]
+	former := a.ID()
+	a.wipe()
+	a.config.Secret = catalog.NewSecret("the secret of a new cluster at an old address")
+	a.openAndAwaitCall()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if err := <-a.begin(ctx); err != nil || a.ID() == former {
+		t.Fatalf("it is of cluster %q: %v", a.ID(), err)
+	}
+	s.await("it tells of the calls", expect(func() bool { return a.hasNotice("another cluster secret") }))
+}
+
+func TestCallWithAnotherSecretHoldsUpAFounderOnlyWhileItIsRepeated(t *testing.T) {
+	c := &Cluster{}
+	stranger := peer.Caller{Host: "192.0.2.1"}
+	c.callers.add(stranger, time.Now().Add(-unverifiedLife))
+	if err := c.whyNotNew(nil, listenTimeout); err != nil {
+		t.Errorf("long after a call: %v", err)
+	}
+	c.callers.add(stranger, time.Now())
+	wantError(t, c.whyNotNew(nil, listenTimeout), nil, stranger.Host, "cluster.secret")
 }
 
 func TestFounderWipedWhileItsPeersWereAwayStepsAside(t *testing.T) {

@@ -30,7 +30,8 @@ func (c *Cluster) foundOrJoin(ctx context.Context) error {
 		if err := errors.Join(checkSecret(greetings), c.checkIdentity(greetings)); err != nil {
 			return err
 		}
-		if len(greetings) > 0 && greetings[0].err == nil && !greetings[0].self {
+		firstSeedIsAnother := len(greetings) > 0 && greetings[0].err == nil && !greetings[0].self
+		if firstSeedIsAnother {
 			c.mayFound.Store(false)
 		}
 		obstacle := whyNotFounder(c.self.Node, greetings)
@@ -39,7 +40,7 @@ func (c *Cluster) foundOrJoin(ctx context.Context) error {
 			if obstacle == nil {
 				return c.found()
 			}
-			callers, _ := c.callers.list()
+			callers, _ := c.callers.list(time.Now())
 			greetings = c.greet(ctx, callers)
 		}
 		for _, g := range greetings {
@@ -219,8 +220,9 @@ func (c *Cluster) awaitPeers(ctx context.Context) error {
 			return err
 		default:
 		}
-		met, v := c.triedPeers.Load(), c.refresh(nil)
-		settled := met && c.bus.Load().Reaches(len(v.peers(alive)))
+		tried := c.triedPeers.Load()
+		v := c.refresh(nil)
+		settled := tried && c.bus.Load().Reaches(len(v.peers(alive)))
 		if len(v.members) == 1 {
 			settled = v.leader != ""
 		}
