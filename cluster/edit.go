@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -36,8 +37,9 @@ func (c *Cluster) Apply(ctx context.Context, edit catalog.Edit) error {
 	}
 	need := store.NeedOf(edit.Put)
 	// Just after an upgrade, the roster may still give this node's former level.
-	if listed := store.FindMember(c.view.Load().state, c.self.Node); listed != nil && listed.Level < need.Level {
-		if err := c.propose(ctx, &clusterpb.Proposal{Change: &clusterpb.Proposal_Admit{Admit: c.admitRequest()}}); err != nil {
+	listed := store.FindMember(c.view.Load().state, c.self.Node)
+	if listed != nil && listed.Level < need.Level {
+		if err := c.register(ctx); err != nil {
 			return err
 		}
 	}
@@ -46,6 +48,11 @@ func (c *Cluster) Apply(ctx context.Context, edit catalog.Edit) error {
 		return fmt.Errorf("%s cannot be set while any node would ignore it: %w", need.Cause, err)
 	}
 	return err
+}
+
+// register brings this node's record on the roster up to date.
+func (c *Cluster) register(ctx context.Context) error {
+	return c.propose(ctx, &clusterpb.Proposal{Change: &clusterpb.Proposal_Admit{Admit: c.admitRequest()}})
 }
 
 // Remove takes a stopped node off the roster for good, by name or id. It
@@ -93,9 +100,11 @@ func (c *Cluster) propose(ctx context.Context, p *clusterpb.Proposal) error {
 // a change that it has already made.
 func (c *Cluster) submit(parent context.Context, p *clusterpb.Proposal) (*clusterpb.Outcome, error) {
 	p.Level = max(p.Level, store.BaseLevel)
-	if encoded, err := proto.Marshal(p); err != nil {
+	encoded, err := proto.Marshal(p)
+	if err != nil {
 		return nil, fmt.Errorf("%w: a name is not valid UTF-8", catalog.ErrInvalid)
-	} else if len(encoded) > maxProposal {
+	}
+	if len(encoded) > maxProposal {
 		return nil, fmt.Errorf("%w: the edit has %d bytes, and the limit is %d; make it in parts", catalog.ErrInvalid, len(encoded), maxProposal)
 	}
 	ctx, cancel := context.WithTimeout(parent, proposeTimeout)
@@ -128,17 +137,19 @@ func (c *Cluster) askLeader(ctx context.Context, p *clusterpb.Proposal) (*cluste
 	}
 	// A leader that has frozen never answers, but it is replaced.
 	ctx, cancel := context.WithCancel(ctx)
-	watched := make(chan struct{})
-	defer func() {
-		cancel()
-		<-watched
-	}()
-	go func() {
-		defer close(watched)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() {
 		c.await(ctx, func(v *view) bool { return v.leader != leader })
 		cancel()
-	}()
-	return clusterpb.NewLeaderClient(conn).Propose(ctx, p)
+	})
+	outcome, err := clusterpb.NewLeaderClient(conn).Propose(ctx, p)
+	if err == nil && c.diskError() != nil {
+		// Raft will not bring the change. If this fails, fetchWhenBehind does.
+		_ = c.fetch(ctx, leader, firstFetchTimeout)
+	}
+	return outcome, err
 }
 
 // await reports whether a view met the condition before ctx ended.

@@ -30,6 +30,8 @@ const (
 	// behind. Each that follows has twice as long, in case the catalog is large.
 	firstFetchTimeout = 750 * time.Millisecond
 	lastFetchTimeout  = 10 * time.Second
+	// leaderHintLife outlasts a fetch from a peer that does not answer.
+	leaderHintLife = 2 * time.Second
 )
 
 // A lag is what a node has heard of catalogs newer than its own.
@@ -118,7 +120,8 @@ func (c *Cluster) fetchWhenBehind() {
 		timeout = firstFetchTimeout
 		// Without Raft there is no point in waiting to hear.
 		withoutRaft := v.leader == "" || v.self.Trouble.Kind == troubleDisk
-		if peers := v.peers(alive); len(peers) > 0 && withoutRaft {
+		peers := v.peers(alive)
+		if withoutRaft && len(peers) > 0 {
 			_ = c.fetch(c.ctx, peers[rand.N(len(peers))].ID, behindAfter/2) // if that peer was ahead, gossip will say so
 		}
 	}
@@ -153,10 +156,30 @@ func (c *Cluster) fetch(ctx context.Context, peer string, timeout time.Duration)
 	if err != nil {
 		return fmt.Errorf("fetch from a peer: %s", status.Convert(err).Message())
 	}
+	if resp.Leader != "" && resp.Leader != c.self.Node {
+		c.leaderHint.Store(&leaderHint{id: resp.Leader, heard: time.Now()})
+	}
 	if len(resp.State) == 0 {
 		return nil
 	}
 	return c.store.Load().Import(resp.State)
+}
+
+// A leaderHint is whom a peer named as the leader, in its answer to a fetch.
+type leaderHint struct {
+	id    string
+	heard time.Time
+}
+
+// hintedLeader returns whom peers have lately named as the leader, or "". It is for
+// a node that cannot write to its disk, where Raft cannot start. Such a node can
+// still pass edits on.
+func (c *Cluster) hintedLeader() string {
+	hint := c.leaderHint.Load()
+	if hint == nil || time.Since(hint.heard) > leaderHintLife || c.diskError() == nil {
+		return ""
+	}
+	return hint.id
 }
 
 type replicaServer struct {
@@ -165,13 +188,15 @@ type replicaServer struct {
 }
 
 func (s replicaServer) Fetch(_ context.Context, req *clusterpb.FetchRequest) (*clusterpb.FetchResponse, error) {
+	resp := &clusterpb.FetchResponse{Leader: s.c.store.Load().Leader()}
 	state := s.c.view.Load().state
 	if state.Index <= req.Index {
-		return &clusterpb.FetchResponse{}, nil
+		return resp, nil
 	}
 	sealed, err := store.SealState(*s.c.dataKey.Load(), state)
 	if err != nil {
 		return nil, status.Error(codes.Internal, err.Error())
 	}
-	return &clusterpb.FetchResponse{State: sealed}, nil
+	resp.State = sealed
+	return resp, nil
 }

@@ -91,7 +91,8 @@ func (c *Cluster) decideAdmit(ctx context.Context, state *store.State, admit *cl
 	switch {
 	case holder == nil || holder.Id == m.Id:
 	case admit.NameIsDefault && holder.Addr != m.Addr:
-		for host, n := m.Name, 2; memberNamed(state, m.Name) != nil; n++ {
+		host := m.Name
+		for n := 2; memberNamed(state, m.Name) != nil; n++ {
 			m.Name = fmt.Sprintf("%s-%d", host, n)
 		}
 	default:

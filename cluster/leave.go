@@ -24,7 +24,8 @@ func (c *Cluster) Leave(ctx context.Context) error {
 		g.Leave()
 		return c.port.Close()
 	}
-	if !c.draining.Swap(true) {
+	wasDraining := c.draining.Swap(true)
+	if !wasDraining {
 		g.Announce(c.condition)
 		// Telling each peer is quicker and surer than gossip. The rest will hear.
 		inParallel(c.resolveAll(ctx, addresses(c.refresh(nil).peers(alive))), g.Join)

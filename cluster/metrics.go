@@ -14,7 +14,9 @@ func (c *Cluster) WriteMetrics(w io.Writer) {
 	if g == nil {
 		return
 	}
-	v, raft, b := c.view.Load(), c.store.Load().Stats(), c.bus.Load()
+	v := c.view.Load()
+	raft := c.store.Load().Stats()
+	b := c.bus.Load()
 	gauge := func(name string, value uint64) { metrics.WriteGaugeUint64(w, "spillway_"+name, value) }
 	truth := func(name string, holds bool) {
 		if holds {

@@ -219,9 +219,11 @@ func (s admissionServer) Join(ctx context.Context, req *clusterpb.JoinRequest) (
 	if req.ClusterId != "" {
 		return &clusterpb.JoinResponse{}, nil // Raft brings it the state
 	}
-	state, id := c.view.Load().state, req.Admit.Member.Id
+	state := c.view.Load().state
+	id := req.Admit.Member.Id
 	former := memberNamed(before, store.FindMember(state, id).GetName())
-	return &clusterpb.JoinResponse{DataKey: c.dataKey.Load().Bytes(), State: state.Message(), Replaced: former != nil && former.Id != id}, nil
+	replaced := former != nil && former.Id != id
+	return &clusterpb.JoinResponse{DataKey: c.dataKey.Load().Bytes(), State: state.Message(), Replaced: replaced}, nil
 }
 
 // callAdmission makes one call to whichever node is at addr. It dials first,

@@ -52,28 +52,36 @@ func (c *Cluster) greet(ctx context.Context, seeds []string) []greeting {
 			g.self = g.hello.GetProcess() == c.process
 			return g
 		})
-		if len(greetings) == 2 && !group { // an address in each family: either may answer
-			a, b := greetings[0], greetings[1]
-			switch {
-			case a.err != nil && (b.err == nil || errors.Is(b.err, ErrWrongSecret)):
-				return greetings[1:]
-			case b.err != nil || a.hello.Process == b.hello.Process:
-				return greetings[:1]
-			}
-			greetings[0].group = true
-			greetings[1].group = true
+		if len(greetings) == 2 && !group {
+			return mergeFamilies(greetings[0], greetings[1])
 		}
 		return greetings
 	})...)
 }
 
+// mergeFamilies takes the greetings of a name that has one IPv4 and one IPv6 address.
+// It returns the more telling, or both as a group if two nodes answered.
+func mergeFamilies(a, b greeting) []greeting {
+	bReached := b.err == nil || errors.Is(b.err, ErrWrongSecret)
+	switch {
+	case a.err != nil && bReached:
+		return []greeting{b}
+	case b.err != nil || a.hello.Process == b.hello.Process:
+		return []greeting{a}
+	}
+	a.group = true
+	b.group = true
+	return []greeting{a, b}
+}
+
 // resolveAll returns the addresses of those names that resolve.
 func (c *Cluster) resolveAll(ctx context.Context, names []string) []netip.AddrPort {
-	var addrs []netip.AddrPort
-	for _, addr := range slices.Concat(inParallel(names, func(name string) []netip.AddrPort {
+	byName := inParallel(names, func(name string) []netip.AddrPort {
 		addrs, _ := address.Resolve(ctx, c.config.resolver, name)
 		return addrs
-	})...) {
+	})
+	var addrs []netip.AddrPort
+	for _, addr := range slices.Concat(byName...) {
 		if !slices.Contains(addrs, addr) {
 			addrs = append(addrs, addr)
 		}

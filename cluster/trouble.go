@@ -91,7 +91,8 @@ func (c *Cluster) diskError() error {
 // ownTrouble returns the gravest trouble of this node, which has the given catalog.
 func (c *Cluster) ownTrouble(catalogIndex uint64) Trouble {
 	c.findings.mu.Lock()
-	duplicate, wedged := c.findings.duplicate, c.findings.wedged
+	duplicate := c.findings.duplicate
+	wedged := c.findings.wedged
 	c.findings.mu.Unlock()
 	behind, cause := c.lag.behind(catalogIndex)
 	diskErr := c.diskError()

@@ -136,6 +136,26 @@ func TestNodeThatCannotWriteStartsFollowsAndHeals(t *testing.T) {
 	sick.apply(putKey("with-its-vote", "sk-3"))
 }
 
+func TestNodeThatStartsOnAFullDiskPassesEditsToTheLeader(t *testing.T) {
+	s := newSite(t)
+	nodes := s.leaderFirst(s.grow("a", "b", "c"))
+	sick := nodes[2]
+	sick.kill()
+	jam(t, filepath.Join(sick.dir.Store(sick.ID()), "raft.db"))
+	sick.start().awaitTrouble(troubleDisk, nodes...)
+
+	sick.apply(putKey("forwarded", "sk"))
+	if err := sick.hasKey("forwarded"); err != nil {
+		t.Error(err)
+	}
+	s.awaitKey("forwarded", nodes...)
+	s.await("it passes a read barrier", func() error { return sick.CatchUp(t.Context()) })
+
+	nodes[0].kill()
+	wantError(t, sick.Apply(t.Context(), putKey("refused", "sk")), ErrNoQuorum, "cannot write to its data directory")
+	s.await("it knows that nobody leads", expect(func() bool { return sick.view.Load().leader == "" }))
+}
+
 func TestRestartWithoutPeersReplaysWhatTheLogProvesCommitted(t *testing.T) {
 	s := newSite(t)
 	nodes := s.leaderFirst(s.grow("a", "b", "c"))

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/spillway-gateway/spillway/cluster/internal/store"
-	"github.com/spillway-gateway/spillway/proto/clusterpb"
 )
 
 const (
@@ -110,26 +109,31 @@ func (c *Cluster) chooseGossipKey() {
 		return
 	}
 	v := c.view.Load()
-	best, bestLive, bestAll := 0, -1, -1
+	best := 0
 	for i, fingerprint := range c.keys.fingerprints {
-		live, all := 0, 0
-		for _, r := range v.state.Members {
-			if r.Id != c.self.Node && slices.Contains(r.Secrets, fingerprint) {
-				all++
-				if _, missed := v.absent[r.Id]; !missed {
-					live++
-				}
-			}
-		}
+		live, all := v.peersWithSecret(fingerprint)
+		bestLive, bestAll := v.peersWithSecret(c.keys.fingerprints[best])
 		if cmp.Or(cmp.Compare(live, bestLive), cmp.Compare(all, bestAll)) > 0 {
 			best = i
-			bestLive = live
-			bestAll = all
 		}
 	}
 	if err := c.gossip.Load().UseKey(c.keys.shared[best]); err != nil {
 		c.logger.Error("cannot change the gossip key", "error", err)
 	}
+}
+
+// peersWithSecret counts the other members that hold a secret: the live ones, and all.
+func (v *view) peersWithSecret(fingerprint string) (live, all int) {
+	for _, r := range v.state.Members {
+		if r.Id == v.self.ID || !slices.Contains(r.Secrets, fingerprint) {
+			continue
+		}
+		all++
+		if _, missed := v.absent[r.Id]; !missed {
+			live++
+		}
+	}
+	return live, all
 }
 
 // reconnect keeps calling absent members, for as long as they are on the roster. It
@@ -169,8 +173,8 @@ func (c *Cluster) keepRegistered() {
 				err = c.rejoin(v)
 			}
 		case outdated:
-			err = c.explain(c.propose(c.ctx, &clusterpb.Proposal{Change: &clusterpb.Proposal_Admit{Admit: c.admitRequest()}}))
-			fallthrough
+			err = c.explain(c.register(c.ctx))
+			leaderless.reset()
 		default:
 			leaderless.reset()
 		}
@@ -219,20 +223,20 @@ func newWaitLog(logger *slog.Logger, message string) *waitLog {
 	return &waitLog{logger: logger, message: message}
 }
 
-func (n *waitLog) record(reason error) {
-	n.reason = reason
-	if n.since.IsZero() {
-		n.since = time.Now()
+func (w *waitLog) record(reason error) {
+	w.reason = reason
+	if w.since.IsZero() {
+		w.since = time.Now()
 	}
-	if n.overdue() && time.Since(n.logged) > 30*time.Second {
-		n.logger.Warn(n.message, "reason", reason)
-		n.logged = time.Now()
+	if w.overdue() && time.Since(w.logged) > 30*time.Second {
+		w.logger.Warn(w.message, "reason", reason)
+		w.logged = time.Now()
 	}
 }
 
-func (n *waitLog) overdue() bool { return time.Since(n.since) > logAfter }
+func (w *waitLog) overdue() bool { return time.Since(w.since) > logAfter }
 
-func (n *waitLog) reset() {
-	n.since = time.Time{}
-	n.logged = time.Time{}
+func (w *waitLog) reset() {
+	w.since = time.Time{}
+	w.logged = time.Time{}
 }

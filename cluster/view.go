@@ -72,8 +72,10 @@ func (c *Cluster) Changed() <-chan struct{} { return c.view.Load().replaced }
 // Owner returns the live member that owns a scope. Nodes that agree on who is
 // alive agree on the owner.
 func (c *Cluster) Owner(scope string) Member {
-	owners, hash := c.view.Load().owners, ring.Hash(scope)
-	best, top := 0, uint64(0)
+	owners := c.view.Load().owners
+	hash := ring.Hash(scope)
+	best := 0
+	var top uint64
 	for i := range owners {
 		if score := hash.Score(owners[i].ID); score >= top {
 			best = i
@@ -134,26 +136,28 @@ func (c *Cluster) refresh(state *store.State) *view {
 	}
 	var voters []string
 	if s := c.store.Load(); s != nil {
-		v.leader = s.Leader()
+		v.leader = cmp.Or(s.Leader(), c.hintedLeader())
 		voters = s.Voters()
 	}
 
 	// A node knows its own settings before the roster does.
 	own := c.ownRecord(v.state)
-	records := slices.DeleteFunc(slices.Clone(v.state.Members), func(r *clusterpb.Member) bool { return r.Id == own.Id })
-	for _, r := range append(records, own) {
-		m := c.describe(r)
-		if r == own {
-			m.Trouble = c.ownTrouble(v.state.CatalogIndex)
-			m.Draining = c.draining.Load() || m.Trouble.Unready()
+	v.self = c.describe(own)
+	v.self.Voter = slices.Contains(voters, own.Id)
+	v.self.Trouble = c.ownTrouble(v.state.CatalogIndex)
+	v.self.Draining = c.draining.Load() || v.self.Trouble.Unready()
+	v.members = []Member{v.self}
+	for _, r := range v.state.Members {
+		if r.Id == own.Id {
+			continue
 		}
+		m := c.describe(r)
 		m.Voter = slices.Contains(voters, m.ID)
 		v.members = append(v.members, m)
 		if !m.Alive {
 			v.absent[m.ID] = cmp.Or(old.absent[m.ID], time.Now())
 		}
 	}
-	v.self = v.members[len(v.members)-1]
 	slices.SortFunc(v.members, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	if v.state == old.state && v.leader == old.leader && slices.Equal(v.members, old.members) {
 		return old

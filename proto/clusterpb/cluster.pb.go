@@ -139,7 +139,9 @@ func (x *FetchRequest) GetIndex() uint64 {
 type FetchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A sealed State. Empty unless it is later than the caller's.
-	State         []byte `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	State []byte `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	// The id of the leader that the answering node's own Raft knows of, if any.
+	Leader        string `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -179,6 +181,13 @@ func (x *FetchResponse) GetState() []byte {
 		return x.State
 	}
 	return nil
+}
+
+func (x *FetchResponse) GetLeader() string {
+	if x != nil {
+		return x.Leader
+	}
+	return ""
 }
 
 // A Start is one process on a data directory.
@@ -2025,9 +2034,10 @@ const file_clusterpb_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x17clusterpb/cluster.proto\x12\x10spillway.cluster\"$\n" +
 	"\fFetchRequest\x12\x14\n" +
-	"\x05index\x18\x01 \x01(\x04R\x05index\"%\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\"=\n" +
 	"\rFetchResponse\x12\x14\n" +
-	"\x05state\x18\x01 \x01(\fR\x05state\"M\n" +
+	"\x05state\x18\x01 \x01(\fR\x05state\x12\x16\n" +
+	"\x06leader\x18\x02 \x01(\tR\x06leader\"M\n" +
 	"\x05Start\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\bR\arunning\x12\x12\n" +

@@ -98,6 +98,9 @@ func fullDisk(r *rig) error {
 	if err := r.patiently(r.allServe); err != nil {
 		return err
 	}
+	if _, err := r.checkRevocation(full, "visitor"); err != nil {
+		return fmt.Errorf("edit through the node with the full disk: %w", err)
+	}
 	if err := full.FreeDisk(); err != nil {
 		return err
 	}

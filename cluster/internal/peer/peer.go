@@ -150,7 +150,8 @@ func (p *Port) Dial(ctx context.Context, protocol Protocol, addr, node string) (
 }
 
 func (id Identity) mayUse(protocol Protocol, other Identity) bool {
-	return protocol == Admission || id.Cluster != "" && id.Cluster == other.Cluster
+	sameCluster := id.Cluster != "" && id.Cluster == other.Cluster
+	return protocol == Admission || sameCluster
 }
 
 func (p *Port) accept() {
@@ -191,7 +192,8 @@ func (p *Port) handshake(raw net.Conn) error {
 		return err
 	}
 	state := secured.ConnectionState()
-	protocol, remote := Protocol(state.NegotiatedProtocol), identify(state)
+	protocol := Protocol(state.NegotiatedProtocol)
+	remote := identify(state)
 	if p.listeners[protocol] == nil {
 		return errors.New("no protocol was named")
 	}

@@ -63,7 +63,8 @@ func (s *Store) repair(ctx context.Context) error {
 	s.fsm.repairing.Store(new(time.Now()))
 	defer s.fsm.repairing.Store(nil)
 	s.repairState(time.Now())
-	if s.log.sync() != nil || s.raft() != nil {
+	err := s.log.sync()
+	if err != nil || s.raft() != nil {
 		return nil //nolint:nilerr // DiskError reports it.
 	}
 	snapshots, err := openSnapshots(s.config.Dir, s.logger)

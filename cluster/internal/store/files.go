@@ -92,7 +92,8 @@ func Load(dir string, key seal.Key) (*State, error) {
 	// The log is further on if a full disk took an entry and not the state that
 	// follows, or the journal has lost its end. There may be no leader to say how
 	// much of it is committed, but on a lone node all of it is.
-	m, committed := offlineMachine(key, state), knownCommitted(log.entries())
+	m := offlineMachine(key, state)
+	committed := knownCommitted(log.entries())
 	for _, entry := range log.entries() {
 		if entry.Index <= committed || len(m.state.Load().Members) == 1 {
 			m.Apply(entry)

@@ -63,11 +63,14 @@ func (j *journal) save(state *State, commands []*raft.Log) error {
 		records = append(records, c.Data...)
 	}
 	j.behind = true
-	if len(commands) > 0 && len(records) <= j.room && j.append(records) == nil {
-		j.room -= len(records)
-		return nil
+	if len(commands) == 0 || len(records) > j.room {
+		return j.compact(state)
 	}
-	return j.compact(state)
+	if err := j.append(records); err != nil {
+		return j.compact(state)
+	}
+	j.room -= len(records)
+	return nil
 }
 
 // headerOf has a checksum since the command's seal does not cover its index. A

@@ -52,7 +52,8 @@ func (l *raftLog) read(key seal.Key) error {
 		if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 			continue
 		}
-		if err != nil || name != voteKey && len(value) != 8 {
+		badNumber := name != voteKey && len(value) != 8
+		if err != nil || badNumber {
 			return fmt.Errorf("%w at %s", errCorrupt, name)
 		}
 		l.values[name] = value

@@ -83,11 +83,15 @@ func Next(nodes []Node) Step {
 		}
 	}
 
-	have, want := len(c.voters), Wanted(len(nodes))
+	have := len(c.voters)
+	want := Wanted(len(nodes))
 	even := have%2 == 0
-	canReachOdd := len(c.candidates) >= 2 || len(c.candidates) == 1 && even
+	toNextOdd := 2
+	if even {
+		toNextOdd = 1
+	}
 	switch {
-	case have < want && canReachOdd:
+	case have < want && len(c.candidates) >= toNextOdd:
 		return Step{Promote, c.best().ID}
 	case have > want || even:
 		return Step{Demote, c.worst().ID}
