@@ -73,13 +73,15 @@ func (n *Node) shouldAnnounce(now time.Time, sc *scope, idleTurn bool) bool {
 	busy := hasRequests || sc.handover.claiming
 	unacknowledged := due && t.changed > max(t.id, t.acked)
 	uncounted := t.unseen()[Requests] > 0
-	hasLevels := len(t.known) > 0 || sc.role != isolated && n.hasLevelsForOwner(sc)
-	return busy || unacknowledged || uncounted || hasLevels
+	readHeaders := len(t.known) > 0
+	ownerLacksLevels := sc.role != isolated && n.hasLevelsForOwner(sc)
+	return busy || unacknowledged || uncounted || readHeaders || ownerLacksLevels
 }
 
 // forgettable reports whether sc has been idle for so long that it tells nothing new.
 func (n *Node) forgettable(now time.Time, sc *scope) bool {
-	buckets, span := sc.load().Buckets, keepIdle
+	buckets := sc.load().Buckets
+	span := keepIdle
 	if len(buckets) > 0 {
 		span = keepIdleWithLimits
 	}
@@ -119,7 +121,8 @@ func (n *Node) Receive(now time.Time, b *quotapb.Bulletin) (newHolds int) {
 		if h == nil {
 			continue
 		}
-		if added := n.addHold(now, h); added {
+		added := n.addHold(now, h)
+		if added {
 			newHolds++
 		}
 	}
@@ -158,7 +161,8 @@ func (n *Node) receiveTally(now time.Time, process string, msg *quotapb.Tally) {
 	if sc.actor == nil {
 		return
 	}
-	if changed := sc.actor.ReportRequests(now, process, wire.ReadTally(now, msg)); changed {
+	changed := sc.actor.ReportRequests(now, process, wire.ReadTally(now, msg))
+	if changed {
 		n.serveSoon(sc)
 	}
 }

@@ -16,8 +16,8 @@ const (
 	avoidPenalty   = 5 * time.Second
 	breakerPenalty = 30 * time.Second
 
-	// A search ends after maxFree scopes with no wait. It leaves a share for the
-	// next after maxOpen with any.
+	// A search ends once it has found maxFree scopes with no wait. After maxOpen
+	// usable scopes in one group, it moves on to the next group.
 	maxFree = 2
 	maxOpen = 64
 	// maxRefusals is how many owners may turn a request away before it is refused.
@@ -33,7 +33,7 @@ type choice struct {
 	wait           time.Duration
 	penalty        time.Duration // what else counts against it
 	headroom       float64
-	broken         bool // its breaker is open
+	breakerOpen    bool
 	probesCooldown bool
 }
 
@@ -50,15 +50,15 @@ func (n *Node) choose(now time.Time, t *Ticket) (choice, *Refusal) {
 	var nearest obstacle
 	var seen []string   // the paths that have been evaluated
 	var found *member   // the first with no wait, other than the conversation's own
-	var crowded *member // the latest of a share that has had its maxOpen
+	var crowded *member // the latest of a group that has had its maxOpen
 	free := 0
 	t.passed = t.passed[:0]
 	n.findThread(now, t)
 	for m := range t.search() {
-		if found != nil && m.share != found.share {
+		if found != nil && m.group != found.group {
 			break // orders and weights rank the rest below it
 		}
-		if crowded != nil && m.share == crowded.share {
+		if crowded != nil && m.group == crowded.group {
 			continue
 		}
 		skipped := t.ask.Skip != nil && t.ask.Skip(m.index)
@@ -84,7 +84,7 @@ func (n *Node) choose(now time.Time, t *Ticket) (choice, *Refusal) {
 			continue // another key of the account may do
 		}
 		seen = append(seen, m.pathID)
-		if c.wait == 0 && !c.broken {
+		if c.wait == 0 && !c.breakerOpen {
 			free++
 			if m != t.thread.current {
 				found = m
@@ -94,8 +94,8 @@ func (n *Node) choose(now time.Time, t *Ticket) (choice, *Refusal) {
 			crowded = m
 			seen = seen[:0]
 		}
-		noOtherShare := crowded != nil && t.ask.Pool.layout.Groups() == 1
-		if free >= maxFree || noOtherShare {
+		noOtherGroup := crowded != nil && t.ask.Pool.layout.Groups() == 1
+		if free >= maxFree || noOtherGroup {
 			break
 		}
 	}
@@ -107,9 +107,13 @@ func (n *Node) choose(now time.Time, t *Ticket) (choice, *Refusal) {
 
 // search yields the pool's members, the conversation's own first.
 func (t *Ticket) search() iter.Seq[*member] {
-	p, current := t.ask.Pool, t.thread.current
+	p := t.ask.Pool
+	current := t.thread.current
 	return func(yield func(*member) bool) {
-		if p.layout == nil || current != nil && !yield(current) {
+		if p.layout == nil {
+			return
+		}
+		if current != nil && !yield(current) {
 			return
 		}
 		for i := range p.layout.Walk(t.thread.hash, t.id) {
@@ -135,12 +139,12 @@ func (n *Node) evaluate(now time.Time, t *Ticket, m *member) (choice, obstacle) 
 	switch {
 	case s.parked != nil:
 		return choice{}, obstacle{cause: causeOf(s.parked.Kind), member: m}
-	case s.broken != nil && t.ask.HasFallback:
-		return choice{}, obstacle{cause: Unavailable, member: m, wait: max(0, s.broken.ProbeAt.Sub(now))}
+	case s.breaker != nil && t.ask.HasFallback:
+		return choice{}, obstacle{cause: Unavailable, member: m, wait: max(0, s.breaker.ProbeAt.Sub(now))}
 	}
 
 	sc := n.find(now, m)
-	c := choice{member: m, scope: sc, wait: s.cooling, headroom: 1, broken: s.broken != nil, probesCooldown: s.probesCooldown}
+	c := choice{member: m, scope: sc, wait: s.cooling, headroom: 1, breakerOpen: s.breaker != nil, probesCooldown: s.probesCooldown}
 	var least bucket.Amounts
 	c.cost, least = t.estimate(m, sc)
 	var needed time.Duration // by a scope that has refused it
@@ -155,7 +159,8 @@ func (n *Node) evaluate(now time.Time, t *Ticket, m *member) (choice, obstacle) 
 		}
 		c.headroom = min(c.headroom, limits.Headroom(now))
 		needed = max(needed, t.refused[on])
-		if probing := c.probesCooldown && on == sc; !probing && !d.editedSince(on) {
+		probing := c.probesCooldown && on == sc
+		if !probing && !d.editedSince(on) {
 			c.wait = max(c.wait, n.estimateWait(now, t, on, t.item(m, c.cost)), t.waitedForSlot(now, on))
 		}
 	}
@@ -163,12 +168,15 @@ func (n *Node) evaluate(now time.Time, t *Ticket, m *member) (choice, obstacle) 
 	// An estimate is no ground to refuse, until an owner has refused the request too.
 	left := max(0, t.deadline.Sub(now))
 	refusedHere := needed > 0
-	tooSlow := s.cooling > left || len(t.refused) > 0 && c.wait > left
-	if refusedHere || tooSlow || len(t.refused) >= maxRefusals {
+	coolsTooLong := s.cooling > left
+	queueTooLong := len(t.refused) > 0 && c.wait > left
+	if refusedHere || coolsTooLong || queueTooLong || len(t.refused) >= maxRefusals {
 		return c, obstacle{cause: Throttled, member: m, wait: max(s.cooling, cmp.Or(needed, c.wait), time.Millisecond)}
 	}
 
-	if current := t.thread.current; current != nil && current.scope != m.scope && !t.thread.cold {
+	current := t.thread.current
+	leavesCache := current != nil && current.scope != m.scope && !t.thread.cold
+	if leavesCache {
 		// A cold prompt also takes quota from others, unless it is going spare.
 		warm, _ := t.estimate(current, sc)
 		taken := m.limitsIn(sc).TimeFor(c.cost.Over(warm).Times(1 - c.headroom))
@@ -177,7 +185,7 @@ func (n *Node) evaluate(now time.Time, t *Ticket, m *member) (choice, obstacle) 
 	if t.avoids(m) {
 		c.penalty += avoidPenalty + t.thread.affinityWait
 	}
-	if c.broken {
+	if c.breakerOpen {
 		c.penalty += breakerPenalty + t.thread.affinityWait
 	}
 	return c, obstacle{}

@@ -46,7 +46,8 @@ type thread struct {
 
 // findThread looks up t's conversation, which may have moved while t waited.
 func (n *Node) findThread(now time.Time, t *Ticket) {
-	ask, p := &t.ask, t.ask.Pool
+	ask := &t.ask
+	p := ask.Pool
 	th := thread{hash: affinity.Mix(t.id)}
 	if ask.Conversation != "" && p.layout != nil {
 		th.hash = xxhash.Sum64String(ask.Conversation)
@@ -60,11 +61,13 @@ func (n *Node) findThread(now time.Time, t *Ticket) {
 
 		th.last = n.turns.Last(th.id)
 		continues := th.last.Prompt <= ask.InputTokens
-		if m := p.byHash[th.last.Key]; m != nil && continues && now.Sub(th.last.At) < m.lifetime(th.last.Long) {
+		m := p.byHash[th.last.Key]
+		stillCached := m != nil && now.Sub(th.last.At) < m.lifetime(th.last.Long)
+		if continues && stillCached {
 			th.warm = m
 			th.expires = th.last.At.Add(m.lifetime(th.last.Long))
 		}
-		if !moved && th.warm != nil && th.warm.share != th.home.share {
+		if !moved && th.warm != nil && th.warm.group != th.home.group {
 			th.current = th.warm // an edit of orders or weights has changed its home
 		}
 		th.affinityWait = th.missAsWait(ask.InputTokens, ask.LongCache)
@@ -127,7 +130,8 @@ func (t *Ticket) preferred(current *member) *member {
 
 // recordMove makes t's conversation stay on the account that has just served it.
 func (n *Node) recordMove(now time.Time, t *Ticket) {
-	th, m := &t.thread, t.grant.member
+	th := &t.thread
+	m := t.grant.member
 	if th.home == nil || t.ask.Aside {
 		return
 	}
@@ -135,14 +139,16 @@ func (n *Node) recordMove(now time.Time, t *Ticket) {
 	if current := cmp.Or(t.ask.Pool.byHash[key], th.home); current.scope == m.scope {
 		m = current // keys of one account share a cache
 	}
-	if mv, moved := n.moves.Served(now, th.id, m.hash, th.home.hash); moved {
+	mv, moved := n.moves.Served(now, th.id, m.hash, th.home.hash)
+	if moved {
 		n.broadcastMove(mv)
 	}
 }
 
 // recordTurn records that the given part of t's prompt is in the provider's cache.
 func (n *Node) recordTurn(t *Ticket, cached float64) {
-	g, prompt := &t.grant, t.ask.InputTokens
+	g := &t.grant
+	prompt := t.ask.InputTokens
 	g.cached = cached
 	cacheable := g.member.Metering.CacheTTL > 0 && prompt >= minCached
 	if t.thread.home == nil || t.ask.Aside || !cacheable {

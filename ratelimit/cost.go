@@ -30,8 +30,10 @@ func (t *Ticket) estimate(m *member, sc *scope) (cost, least bucket.Amounts) {
 	if sc != nil {
 		seen = sc.traffic
 	}
-	input, limit := max(0, t.ask.InputTokens), min(max(0, t.ask.MaxOutput), math.MaxInt32)
-	if warm := t.thread.warm; warm != nil && warm.scope == m.scope && !m.Metering.CacheReadsCount {
+	input := max(0, t.ask.InputTokens)
+	limit := min(max(0, t.ask.MaxOutput), math.MaxInt32)
+	cachedHere := t.thread.warm != nil && t.thread.warm.scope == m.scope
+	if cachedHere && !m.Metering.CacheReadsCount {
 		input -= t.thread.last.Cached
 	}
 	input = int64(float64(input) * cmp.Or(seen.scale, 1))

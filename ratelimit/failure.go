@@ -64,9 +64,10 @@ func (n *Node) endDisprovedHolds(now time.Time, t *Ticket) {
 	}
 	for kind := range hold.Kind(hold.Kinds) {
 		disproved := slices.DeleteFunc(n.holdsOn(g.member, kind), func(h *hold.Hold) bool {
-			lastResort := g.broken && kind.IsBreaker()
+			lastResort := g.breakerOpen && kind.IsBreaker()
 			probed := g.probes[kind] && !h.ProbeAt.IsZero()
-			return !lastResort && !probed && g.at.Before(h.Until)
+			sentAfterEnd := !g.at.Before(h.Until)
+			return !lastResort && !probed && !sentAfterEnd
 		})
 		n.endHolds(now, disproved, false)
 	}
@@ -108,7 +109,8 @@ func (n *Node) startCooldown(now time.Time, t *Ticket, o Outcome) {
 			h.FailedProbes++ // it was the probe
 		}
 	}
-	wait := cmp.Or(min(max(0, o.RetryAfter), maxCooldown), backoff(firstBackoff, h.FailedProbes, maxBackoff))
+	stated := min(max(0, o.RetryAfter), maxCooldown)
+	wait := cmp.Or(stated, backoff(firstBackoff, h.FailedProbes, maxBackoff))
 	h.Until = now.Add(wait)
 	if wait > maxTrustedWait {
 		h.ProbeAt = now.Add(probeAfter(hold.Cooldown, 0))
@@ -121,7 +123,8 @@ func (n *Node) startCooldown(now time.Time, t *Ticket, o Outcome) {
 		// Half of what the fleet was sending, if every node sends alike.
 		h.GuessedRate = max(1, sc.traffic.rate(now)*float64(len(n.roster.members))/2)
 	}
-	if g.probes[hold.Cooldown] || last == nil || last.Until.Before(h.Until) {
+	endsLatest := last == nil || last.Until.Before(h.Until)
+	if endsLatest || g.probes[hold.Cooldown] {
 		n.reportHold(now, h)
 		replaced := slices.DeleteFunc(earlier, func(old *hold.Hold) bool {
 			// A short hold must outlive a longer one that a probe might end.
@@ -166,7 +169,8 @@ func (n *Node) countFailure(now time.Time, t *Ticket, kind hold.Kind, o Outcome)
 	}
 	run.count++
 	n.failures[subject] = run
-	if !o.Unconfirmed && (run.count >= breakerFailures || o.RetryAfter > 0) {
+	opens := run.count >= breakerFailures || o.RetryAfter > 0
+	if opens && !o.Unconfirmed {
 		n.park(now, t, kind, o)
 	}
 }

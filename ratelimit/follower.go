@@ -51,15 +51,20 @@ func (t *tally) restart(id, term uint64, spent bucket.Amounts) {
 
 func (t *tally) unseen() bucket.Amounts { return t.spent.Over(t.seen) }
 
+// ownerIsHeard reports whether sc's view is recent, and from its present owner.
+func (sc *scope) ownerIsHeard(now time.Time) bool {
+	return sc.view.node == sc.owner && now.Sub(sc.view.heard) < allowanceLife
+}
+
 // withinAllowance reports whether a follower may admit cost without asking.
 func (n *Node) withinAllowance(now time.Time, sc *scope, cost bucket.Amounts) bool {
 	v := &sc.view
-	current := v.node == sc.owner && now.Sub(v.heard) < allowanceLife && v.Buckets.Declares(sc.spec.Windows)
+	current := sc.ownerIsHeard(now) && v.Buckets.Declares(sc.spec.Windows)
 	mustAsk := sc.spec.Concurrency > 0 || len(sc.tally.waiting) > 0 || len(n.holds.On(sc.cooldown)) > 0
 	return current && !mustAsk && sc.tally.unseen().Plus(cost).Within(v.Allowance)
 }
 
-// addToTally adds to sc's tally.
+// addToTally counts use that sc's owner has yet to hear of, and takes it from the view.
 func (n *Node) addToTally(now time.Time, sc *scope, spent, refunded bucket.Amounts) {
 	t := &sc.tally
 	t.spent = t.spent.Plus(spent)
@@ -129,7 +134,8 @@ func (n *Node) backOff(now time.Time, w *wait, span time.Duration) {
 // receiveState takes what another node says of a scope that it owns.
 func (n *Node) receiveState(now time.Time, node, process string, msg *quotapb.State) {
 	sc := n.scope(now, msg.GetScope())
-	v, t := &sc.view, &sc.tally
+	v := &sc.view
+	t := &sc.tally
 	if msg.GetSeq() <= v.seqs[process] {
 		return
 	}
@@ -146,8 +152,7 @@ func (n *Node) receiveState(now time.Time, node, process string, msg *quotapb.St
 		n.noteSecondOwner(now, sc)
 		return
 	}
-	ownerIsHeard := v.node == sc.owner && now.Sub(v.heard) < allowanceLife
-	if node != sc.owner && ownerIsHeard {
+	if node != sc.owner && sc.ownerIsHeard(now) {
 		return
 	}
 	if st.Term != t.term {

@@ -46,12 +46,14 @@ func (n *Node) recallOnce(sc *scope, p *Pool, m *member, d *declaration) {
 
 // Replay lowers a scope's levels to what uses, oldest first, have left of them.
 func (n *Node) Replay(now time.Time, r Recall, uses []Use) {
-	m, d, keys := r.member, r.of, r.keys()
+	m := r.member
+	d := r.of
+	keys := r.keys()
 	set := bucket.Set{}.Declare(now.Add(-r.Span), d.spec.Windows, d.spec.Source())
 	for _, u := range uses {
 		byCaller := d.scope == clientScope+u.Client || d.scope == teamScope+u.Team
-		onKey := u.Provider == m.Provider && keys[u.Key]
-		if byCaller || onKey && r.countsModel(u) {
+		onKey := u.Provider == m.Provider && keys[u.Key] && r.countsModel(u)
+		if byCaller || onKey {
 			cost := m.Metering.charge(u.Usage, 0)
 			cost[Requests] = u.Requests
 			set.Take(now.Add(-max(0, u.Ago)), cost, 1)

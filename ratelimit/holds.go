@@ -12,14 +12,15 @@ import (
 // that is due a probe does not count.
 type holdState struct {
 	parked         *hold.Hold    // on its key or account: no access, a bad key or no credit
-	broken         *hold.Hold    // an open breaker
+	breaker        *hold.Hold    // an open one
 	cooling        time.Duration // what is left of its cooldown
 	probesCooldown bool          // the next request may test a long cooldown
 }
 
 // blocks reports whether no wait would let t use the candidate.
 func (s holdState) blocks(t *Ticket) bool {
-	return s.parked != nil || s.broken != nil && t.ask.HasFallback
+	prefersFallback := s.breaker != nil && t.ask.HasFallback
+	return s.parked != nil || prefersFallback
 }
 
 func (n *Node) holdState(now time.Time, m *member) (s holdState) {
@@ -35,7 +36,7 @@ func (n *Node) holdState(now time.Time, m *member) (s holdState) {
 			case kind == hold.Cooldown:
 				s.cooling = max(s.cooling, h.Until.Sub(now))
 			case kind.IsBreaker():
-				s.broken = h
+				s.breaker = h
 			default:
 				s.parked = h
 			}

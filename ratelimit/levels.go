@@ -43,7 +43,10 @@ func (n *Node) Levels(now time.Time) []Level {
 		level := Level{Scope: sc.name, Owner: sc.owner, Queued: load.Queued, Running: load.Running, Concurrency: load.Concurrency}
 		for i, b := range load.Buckets {
 			if b.Source != bucket.Ramp {
-				level.Gauges = append(level.Gauges, Gauge{b.Measure.String(), b.Source.String(), b.Limit, b.Per, load.Buckets[i : i+1].Headroom(now)})
+				level.Gauges = append(level.Gauges, Gauge{
+					Measure: b.Measure.String(), Source: b.Source.String(), Limit: b.Limit, Per: b.Per,
+					Headroom: load.Buckets[i : i+1].Headroom(now),
+				})
 			}
 		}
 		levels = append(levels, level)

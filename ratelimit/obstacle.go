@@ -35,10 +35,11 @@ func (o obstacle) moreUseful(other obstacle) obstacle {
 
 // refusal is told to the client, so it has none of the provider's own words.
 func (o obstacle) refusal() *Refusal {
-	r, m := &Refusal{Cause: o.cause}, o.member
+	m := o.member
 	if m == nil {
 		return &Refusal{Cause: Unavailable, Reason: "no key is left to try"}
 	}
+	r := &Refusal{Cause: o.cause}
 	who := fmt.Sprintf("key %s/%s", m.Provider, m.Key)
 	if m.spec.Policy {
 		who = m.scope

@@ -6,15 +6,15 @@ import (
 	"github.com/spillway-gateway/spillway/ratelimit/internal/affinity"
 )
 
-// A share names the members that have one share of an order's conversations.
-type share struct {
+// A groupID names the members that together get one weight's part of an order's conversations.
+type groupID struct {
 	order int
 	// target is "" in an order that has no weights. Then all its keys are on one
-	// ring, and a target's share follows from how many it has.
+	// ring, and a target's part follows from how many it has.
 	target string
 }
 
-// layOut gives each of a pool's members its share, and returns their layout.
+// layOut gives each of a pool's members its group, and returns their layout.
 func layOut(members []member) *affinity.Layout {
 	weighted := map[int]bool{}
 	for i := range members {
@@ -22,20 +22,20 @@ func layOut(members []member) *affinity.Layout {
 			weighted[members[i].Order] = true
 		}
 	}
-	keys := map[share][]affinity.Member{}
+	keys := map[groupID][]affinity.Member{}
 	for i := range members {
 		m := &members[i]
-		m.share = share{order: m.Order}
+		m.group = groupID{order: m.Order}
 		if weighted[m.Order] {
-			m.share.target = m.Provider + "/" + m.Model
+			m.group.target = m.Provider + "/" + m.Model
 		}
-		keys[m.share] = append(keys[m.share], affinity.Member{Hash: m.hash, Index: i})
+		keys[m.group] = append(keys[m.group], affinity.Member{Hash: m.hash, Index: i})
 	}
 	var groups []affinity.Group
-	for s, points := range keys {
+	for id, points := range keys {
 		groups = append(groups, affinity.Group{
-			Order: s.order, Weight: max(1, members[points[0].Index].Weight),
-			Hash: xxhash.Sum64String(s.target), Ring: affinity.NewRing(points),
+			Order: id.order, Weight: max(1, members[points[0].Index].Weight),
+			Hash: xxhash.Sum64String(id.target), Ring: affinity.NewRing(points),
 		})
 	}
 	return affinity.NewLayout(groups...)

@@ -34,7 +34,8 @@ func (n *Node) Outlook(now time.Time, ask Ask) Outlook {
 	}
 	headroom := map[string]float64{}
 	for i := range ask.Pool.members {
-		m, left := &ask.Pool.members[i], 0.0
+		m := &ask.Pool.members[i]
+		left := 0.0
 		if !n.held(now, m) {
 			o.Ready++
 			left = 1

@@ -39,7 +39,8 @@ func (n *Node) askActor(now time.Time, sc *scope, w actor.Waiter) {
 	if sc.role != owner {
 		n.claimSlots(now, sc)
 	}
-	if v, decided := a.Ask(now, w); decided {
+	v, decided := a.Ask(now, w)
+	if decided {
 		n.deliver(now, sc, v)
 	} else {
 		n.serveSoon(sc)
@@ -81,7 +82,10 @@ func (n *Node) deliver(now time.Time, sc *scope, verdicts ...actor.Verdict) {
 func (n *Node) redirect(v actor.Verdict) {
 	if v.Node != here {
 		n.out.Answers = append(n.out.Answers, &quotapb.Answer{From: n.sender, Id: v.ID, Verdict: quotapb.Answer_MOVED})
-	} else if w := n.endWait(v.ID); w != nil {
+		return
+	}
+	w := n.endWait(v.ID)
+	if w != nil {
 		n.placeAgain(w.ticket)
 	}
 }
@@ -92,7 +96,8 @@ func (n *Node) state(now time.Time, sc *scope) *quotapb.State {
 
 // tickActor does an actor's periodic work.
 func (n *Node) tickActor(now time.Time, sc *scope) {
-	a, silent := sc.actor, n.roster.quietFor(silentBeats)
+	a := sc.actor
+	silent := n.roster.quietFor(silentBeats)
 	n.updateActor(sc)
 	a.Tick(now, sc.tally.unsent)
 	a.Expire(deadBeats)

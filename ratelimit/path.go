@@ -41,7 +41,8 @@ func (d *declaration) limitsIn(sc *scope) bucket.Set {
 // only asking its owner will tell how long the wait is.
 func (d *declaration) editedSince(sc *scope) bool {
 	load := sc.load()
-	return sc.name == d.scope && (load.Concurrency != d.spec.Concurrency || !load.Buckets.Declares(d.spec.Windows))
+	sameLimits := load.Concurrency == d.spec.Concurrency && load.Buckets.Declares(d.spec.Windows)
+	return sc.name == d.scope && !sameLimits
 }
 
 // scopeName names an account's use of c's model group.
@@ -95,7 +96,8 @@ func (c Candidate) path() (path []*declaration, main *declaration) {
 // and returns limits that bind wherever l or other does.
 func (l Limits) and(other Limits) Limits {
 	both := Limits{Windows: slices.Concat(l.Windows, other.Windows), Concurrency: l.Concurrency}
-	if both.Concurrency == 0 || other.Concurrency > 0 && other.Concurrency < both.Concurrency {
+	otherIsLower := other.Concurrency > 0 && other.Concurrency < l.Concurrency
+	if l.Concurrency == 0 || otherIsLower {
 		both.Concurrency = other.Concurrency
 	}
 	return both

@@ -92,7 +92,7 @@ type member struct {
 	Candidate
 	index int
 	hash  uint64 // does not change when the key's account is learned
-	share share
+	group groupID
 
 	*declaration                // of its main scope
 	path         []*declaration // every scope that must have room, in order

@@ -14,7 +14,7 @@ type reservation struct {
 	cost   bucket.Amounts
 	id     uint64
 	free   bool // nothing was set aside
-	called bool
+	called bool // the owner was asked for it
 	// The terms in which it was charged: by this node's actor, and by the
 	// owner's. Only an actor that charged it may be given anything back.
 	localTerm, ownerTerm uint64
@@ -99,7 +99,9 @@ func (t *Ticket) item(m *member, cost bucket.Amounts) fair.Item {
 // time if most of it is not there.
 func (t *Ticket) warmUntil(m *member) time.Time {
 	th := &t.thread
-	if th.warm == nil || th.warm.scope != m.scope || 2*th.last.Cached < t.ask.InputTokens {
+	cachedHere := th.warm != nil && th.warm.scope == m.scope
+	mostlyCached := 2*th.last.Cached >= t.ask.InputTokens
+	if !cachedHere || !mostlyCached {
 		return time.Time{}
 	}
 	return th.expires
@@ -165,7 +167,8 @@ func (n *Node) settleReservation(now time.Time, r reservation, used bucket.Amoun
 			n.serveSoon(sc)
 		}
 	}
-	if !r.free && (sc.role == follower || sc.role == degraded) {
+	reportsToOwner := sc.role == follower || sc.role == degraded
+	if reportsToOwner && !r.free {
 		n.addToTally(now, sc, over, refund(r.ownerTerm, sc.tally.term))
 		// With others waiting, or the bucket low, what came back is wanted now.
 		worthTelling := r.called && sc.view.Buckets.TimeFor(over.Plus(under)) > BeatInterval/10

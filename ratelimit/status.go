@@ -46,8 +46,11 @@ func (h Hold) Parked() bool { return causeOf(h.kind) != 0 }
 // Key, KeyID and Account.
 func (h Hold) Covers(c Candidate) bool {
 	sameAccount := h.Provider == c.Provider && h.Account == c.Account
-	return h.key == c.keyName() || h.kind.OfAccount() && sameAccount
+	onAccount := h.kind.OfAccount() && sameAccount
+	return h.key == c.keyName() || onAccount
 }
+
+func (h Hold) isBreakerOf(provider string) bool { return h.Key == "" && h.Provider == provider }
 
 // Holds returns the holds in force, one for each thing held.
 func (n *Node) Holds(now time.Time) []Hold {
@@ -63,10 +66,11 @@ func (n *Node) Holds(now time.Time) []Hold {
 // Clear ends, for the whole fleet, the holds that cover c and the breakers of
 // its provider. It returns how many were in force.
 func (n *Node) Clear(now time.Time, c Candidate) int {
-	clears := func(h Hold) bool { return h.Covers(c) || h.Key == "" && h.Provider == c.Provider }
-	count := len(slices.DeleteFunc(n.Holds(now), func(h Hold) bool { return !clears(h) }))
-	n.endHolds(now, slices.DeleteFunc(n.holds.All(), func(h *hold.Hold) bool { return !clears(describe(now, h)) }), true)
-	return count
+	stays := func(h Hold) bool { return !h.Covers(c) && !h.isBreakerOf(c.Provider) }
+	inForce := slices.DeleteFunc(n.Holds(now), stays)
+	cleared := slices.DeleteFunc(n.holds.All(), func(h *hold.Hold) bool { return stays(describe(now, h)) })
+	n.endHolds(now, cleared, true)
+	return len(inForce)
 }
 
 // Disprove ends, for the whole fleet, the parking and the breakers that an answer
@@ -76,7 +80,7 @@ func (n *Node) Disprove(now time.Time, c Candidate) {
 	for _, h := range n.holds.All() {
 		held := describe(now, h)
 		onModel := held.Model == "" || held.Model == c.Model
-		isBreaker := held.Key == "" && held.Provider == c.Provider
+		isBreaker := held.isBreakerOf(c.Provider)
 		parksKey := held.Parked() && held.Covers(c)
 		if onModel && (isBreaker || parksKey) {
 			disproved = append(disproved, h)

@@ -215,7 +215,8 @@ func later(a, b time.Time) time.Time {
 
 // earliest takes the zero time to mean never.
 func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
+	bIsSooner := !b.IsZero() && b.Before(a)
+	if a.IsZero() || bIsSooner {
 		return b
 	}
 	return a

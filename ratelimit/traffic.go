@@ -1,7 +1,6 @@
 package ratelimit
 
 import (
-	"cmp"
 	"math"
 	"time"
 )
@@ -59,9 +58,17 @@ func (tr *traffic) rate(now time.Time) float64 {
 
 // observe moves the averages toward what the provider counted for one request.
 func (tr *traffic) observe(estimate int64, u Usage) {
-	blend := func(old, seen float64) float64 { return cmp.Or(old, seen) + (seen-cmp.Or(old, seen))/8 }
 	if estimate >= minCached && u.prompt() > 0 {
-		tr.scale = blend(tr.scale, min(max(float64(u.prompt())/float64(estimate), 0.5), 2))
+		ratio := float64(u.prompt()) / float64(estimate)
+		tr.scale = movingAverage(tr.scale, min(max(ratio, 0.5), 2))
 	}
-	tr.output = blend(tr.output, float64(max(1, u.Output)))
+	tr.output = movingAverage(tr.output, float64(max(1, u.Output)))
+}
+
+// movingAverage moves an average an eighth of the way to a sample. Zero stands for no average yet.
+func movingAverage(average, sample float64) float64 {
+	if average == 0 {
+		return sample
+	}
+	return average + (sample-average)/8
 }

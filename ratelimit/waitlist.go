@@ -56,7 +56,10 @@ func (l *waitList) leave(t *Ticket) {
 // backlogged reports whether t's client has other requests waiting here.
 func (l *waitList) backlogged(t *Ticket) bool {
 	taken := l.clients[t.ask.Client]
-	return taken > t.bytes() || taken > 0 && !l.has(t)
+	if l.has(t) {
+		taken -= t.bytes()
+	}
+	return taken > 0
 }
 
 // newestFirst returns the waiting tickets.

@@ -27,13 +27,13 @@ type Balance struct {
 
 // Balances returns every budget, after asking the other nodes for their latest.
 func (s *Service) Balances(ctx context.Context) ([]Balance, error) {
-	return s.fresh(ctx, allLimits(s.cluster.Catalog(), time.Now()))
+	return s.latestBalances(ctx, allLimits(s.cluster.Catalog(), time.Now()))
 }
 
 // BalancesOf is Balances for the budgets that bind one client: its own, and then
 // its team's.
 func (s *Service) BalancesOf(ctx context.Context, client string) ([]Balance, error) {
-	return s.fresh(ctx, limitsOf(s.cluster.Catalog(), client, time.Now()))
+	return s.latestBalances(ctx, limitsOf(s.cluster.Catalog(), client, time.Now()))
 }
 
 // Balances returns the budgets that bind a request as this node knows them,
@@ -42,10 +42,11 @@ func (t *Tab) Balances() []Balance {
 	if !t.Bound() {
 		return nil
 	}
-	return t.service.known(t.limits)
+	return t.service.knownBalances(t.limits)
 }
 
-func (s *Service) fresh(ctx context.Context, limits []limit) ([]Balance, error) {
+// latestBalances is knownBalances, after the ledger and the other nodes have been asked.
+func (s *Service) latestBalances(ctx context.Context, limits []limit) ([]Balance, error) {
 	trackers := s.trackersOf(limits)
 	for _, tr := range trackers {
 		if _, err := s.open(ctx, tr.period); err != nil {
@@ -55,7 +56,7 @@ func (s *Service) fresh(ctx context.Context, limits []limit) ([]Balance, error) 
 	if len(trackers) > 0 {
 		s.gather(ctx, trackers, false)
 	}
-	return s.known(limits), nil
+	return s.knownBalances(limits), nil
 }
 
 func (s *Service) trackersOf(limits []limit) (trackers []*tracker) {
@@ -67,9 +68,9 @@ func (s *Service) trackersOf(limits []limit) (trackers []*tracker) {
 	return trackers
 }
 
-// known returns the balances of the trackers that are loaded, as they stand. It
+// knownBalances returns the balances of the trackers that are loaded, as they stand. It
 // has the others loaded.
-func (s *Service) known(limits []limit) (balances []Balance) {
+func (s *Service) knownBalances(limits []limit) (balances []Balance) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
@@ -83,7 +84,10 @@ func (s *Service) known(limits []limit) (balances []Balance) {
 
 func (tr *tracker) balance(limit catalog.USD, now time.Time) Balance {
 	spent, reserved := tr.totals(now)
-	return Balance{tr.kind, tr.name, tr.per, limit, spent, reserved, max(0, limit-spent), tr.ends()}
+	return Balance{
+		Kind: tr.kind, Name: tr.name, Per: tr.per, Resets: tr.ends(),
+		Limit: limit, Spent: spent, Held: reserved, Left: max(0, limit-spent),
+	}
 }
 
 // A Gauge is a balance with what decides its alerts.
@@ -120,7 +124,7 @@ const warnAt = 0.9
 // Notices tells an operator of the budgets that are spent, or nearly. It does
 // not wait for other nodes.
 func (s *Service) Notices() (notices []string) {
-	for _, b := range s.known(allLimits(s.cluster.Catalog(), time.Now())) {
+	for _, b := range s.knownBalances(allLimits(s.cluster.Catalog(), time.Now())) {
 		if b.Used() >= warnAt && b.Limit > 0 {
 			notices = append(notices, fmt.Sprintf("The %s %s has spent %s of its %s for the %s. The budget resets on %s UTC.",
 				b.Kind, b.Name, Dollars(b.Spent), Dollars(b.Limit), b.Per, b.Resets.Format("2006-01-02 at 15:04")))
@@ -139,7 +143,7 @@ func (b Balance) Used() float64 {
 
 // writeMetrics writes one series for each budget in the catalog.
 func (s *Service) writeMetrics(w io.Writer) {
-	for _, b := range s.known(allLimits(s.cluster.Catalog(), time.Now())) {
+	for _, b := range s.knownBalances(allLimits(s.cluster.Catalog(), time.Now())) {
 		metrics.WriteGaugeFloat64(w, fmt.Sprintf("spillway_budget_used_ratio{kind=%q,name=%q}", b.Kind, b.Name), b.Used())
 	}
 }

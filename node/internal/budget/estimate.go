@@ -46,23 +46,32 @@ func EstimateFor(targets []catalog.Target, d Demand, now time.Time) (e Estimate)
 		if p == nil {
 			continue
 		}
-		output := min(cmp.Or(d.MaxOutput, int64(t.MaxOutput), longestOutput), cmp.Or(int64(t.MaxOutput), 1<<20))
-		if d.Operation != providers.Generate && d.Operation != providers.Compact {
-			output = 0
-		}
+		output := d.longestReply(t)
 		likely := p.Cost(catalog.Tokens{Input: d.Input, Output: choices * min(output, likelyOutput)})
 		written := catalog.Tokens{CacheWrite: d.Input, Output: choices * output}
 		if d.LongCache {
 			written = catalog.Tokens{CacheWrite1h: d.Input, Output: choices * output}
 		}
 		most := max(p.Cost(catalog.Tokens{Input: d.Input, Output: choices * output}), p.Cost(written))
-		mode, hour := modeFactor(p, d.Mode), p.FactorAt(now)
+		mode := modeFactor(p, d.Mode)
+		hour := p.FactorAt(now)
 		e.Likely = max(e.Likely, (mode * hour).Of(likely))
 		// The provider may not grant a cheaper mode, and the account may fix the region.
 		worst := max(mode, 1) * largestFactor(p.Regions) * max(hour, p.FactorAt(now.Add(longestWait)))
 		e.Most = max(e.Most, worst.Of(most))
 	}
 	return e
+}
+
+// longestReply returns the most tokens that one reply of a target's may have.
+func (d Demand) longestReply(t catalog.Target) int64 {
+	const beyondAnyModel = 1 << 20
+	if d.Operation != providers.Generate && d.Operation != providers.Compact {
+		return 0
+	}
+	modelCap := int64(t.MaxOutput)
+	asked := cmp.Or(d.MaxOutput, modelCap, longestOutput)
+	return min(asked, cmp.Or(modelCap, beyondAnyModel))
 }
 
 // modeFactor returns what a mode multiplies a cost by. One that has no price is

@@ -12,8 +12,8 @@ import (
 const (
 	// All trackers are checked against the ledger soon after the members change, and
 	// less and less often while they do not.
-	firstReload = time.Second
-	lastReload  = time.Minute
+	shortestReloadPause = time.Second
+	longestReloadPause  = time.Minute
 	// loadTimeout is the longest that a new tracker keeps requests waiting for the
 	// ledger. After that it counts what the running nodes know, until the ledger answers.
 	loadTimeout = 3 * time.Second
@@ -29,7 +29,7 @@ func (s *Service) Run(ctx context.Context) {
 	}()
 	changed := s.cluster.Changed()
 	members := s.cluster.Members()
-	pause := firstReload
+	pause := shortestReloadPause
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -41,7 +41,7 @@ func (s *Service) Run(ctx context.Context) {
 			changed = s.cluster.Changed()
 			if latest := s.cluster.Members(); !slices.EqualFunc(members, latest, sameLiveness) {
 				members = latest
-				pause = firstReload
+				pause = shortestReloadPause
 				timer.Reset(0)
 			}
 		case <-s.opened:
@@ -53,7 +53,7 @@ func (s *Service) Run(ctx context.Context) {
 				s.load(ctx, trackers, nil)
 			}
 			timer.Reset(pause)
-			pause = min(2*pause, lastReload)
+			pause = min(2*pause, longestReloadPause)
 		}
 	}
 }
@@ -134,9 +134,9 @@ func (s *Service) readLedger(ctx context.Context, since time.Time) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for a, spent := range sums {
-		if tr := s.trackers[a.period]; tr != nil {
-			tr.raise(a.run, spent)
+	for key, spent := range sums {
+		if tr := s.trackers[key.period]; tr != nil {
+			tr.raise(key.run, spent)
 		}
 	}
 }

@@ -19,9 +19,9 @@ const beatPoll = 20 * time.Millisecond
 // each round of beats it grants no more than it could have granted alone: its share
 // of what remained. For more than that, it waits for the next round.
 type lease struct {
-	heard    time.Time // when a majority had beaten
-	snapshot           // then
-	granted  catalog.USD
+	heard    time.Time   // when a majority had beaten
+	snapshot             // of what was spent then
+	granted  catalog.USD // since then
 }
 
 // decideAsOwner answers req for the whole fleet. It returns nil if this node cannot
@@ -33,7 +33,8 @@ func (s *Service) decideAsOwner(ctx context.Context, tr *tracker, req *ledgerpb.
 		if !contact.Majority {
 			return nil
 		}
-		if caughtUp := !contact.Heard.IsZero(); caughtUp {
+		caughtUp := !contact.Heard.IsZero()
+		if caughtUp {
 			if !s.refresh(ctx, tr, contact) {
 				return nil
 			}

@@ -55,7 +55,8 @@ func (s *Service) gather(ctx context.Context, trackers []*tracker, majorityIsEno
 	for _, tr := range trackers {
 		req.Budgets = append(req.Budgets, tr.emptyStatement())
 	}
-	members, silent := s.cluster.Members(), s.beats.Contact().Silent
+	members := s.cluster.Members()
+	silent := s.beats.Contact().Silent
 	var answers atomic.Int64
 	isMajority := func() bool { return 2*(1+int(answers.Load())) > len(members) }
 	var calls sync.WaitGroup
@@ -101,7 +102,8 @@ func (p peerService) Reserve(ctx context.Context, req *ledgerpb.ReserveRequest) 
 	if err != nil {
 		return nil, err
 	}
-	if !p.s.applyLatest(tr, req.Statement) {
+	latest := p.s.applyLatest(tr, req.Statement)
+	if !latest {
 		return nil, status.Error(codes.Aborted, "the caller has moved on")
 	}
 	reply := p.s.decideAsOwner(ctx, tr, req)

@@ -160,6 +160,8 @@ func Dollars(u catalog.USD) string {
 	for u > 0 && u < 10*unit && unit > 1 {
 		unit /= 10
 	}
-	whole, fraction, _ := strings.Cut(((u + unit/2) / unit * unit).String(), ".")
-	return "$" + whole + "." + fraction + "00"[min(2, len(fraction)):]
+	rounded := (u + unit/2) / unit * unit
+	whole, fraction, _ := strings.Cut(rounded.String(), ".")
+	padding := strings.Repeat("0", max(0, 2-len(fraction)))
+	return "$" + whole + "." + fraction + padding
 }

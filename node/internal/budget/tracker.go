@@ -73,25 +73,25 @@ func (tr *tracker) isLoaded() bool {
 
 // raise notes that a run has spent at least so much.
 func (tr *tracker) raise(run int64, spent catalog.USD) *runTotals {
-	l := tr.runs[run]
-	if l == nil {
-		l = &runTotals{}
-		tr.runs[run] = l
+	totals := tr.runs[run]
+	if totals == nil {
+		totals = &runTotals{}
+		tr.runs[run] = totals
 	}
-	l.spent = max(l.spent, spent)
-	return l
+	totals.spent = max(totals.spent, spent)
+	return totals
 }
 
 // apply takes in a statement, and reports whether it is its run's latest.
 func (tr *tracker) apply(now time.Time, s *ledgerpb.Statement) bool {
-	l := tr.raise(s.Run, catalog.USD(s.Spent))
+	totals := tr.raise(s.Run, catalog.USD(s.Spent))
 	tr.refusedAt = max(tr.refusedAt, catalog.USD(s.RefusedAt))
-	if s.Sequence <= l.sequence {
+	if s.Sequence <= totals.sequence {
 		return false
 	}
-	l.reserved = catalog.USD(s.Held)
-	l.sequence = s.Sequence
-	l.heard = now
+	totals.reserved = catalog.USD(s.Held)
+	totals.sequence = s.Sequence
+	totals.heard = now
 	return true
 }
 
@@ -133,10 +133,10 @@ func (tr *tracker) nextStatement(now time.Time, run int64) *ledgerpb.Statement {
 
 // totals adds up all runs. The reservations of one that has fallen silent do not count.
 func (tr *tracker) totals(now time.Time) (spent, reserved catalog.USD) {
-	for _, l := range tr.runs {
-		spent += l.spent
-		if now.Sub(l.heard) < reservationLife {
-			reserved += l.reserved
+	for _, run := range tr.runs {
+		spent += run.spent
+		if now.Sub(run.heard) < reservationLife {
+			reserved += run.reserved
 		}
 	}
 	return max(spent, tr.floor), reserved

@@ -25,7 +25,7 @@ type waiter struct {
 	done    chan struct{}
 	verdict ledgerpb.Verdict
 	spent   catalog.USD
-	alone   bool
+	alone   bool // decided by this node, with no owner in reach
 }
 
 // wakeWorker has a tracker's worker look at it, and starts one if need be. s.mu is held.
@@ -133,7 +133,11 @@ func (s *Service) catchUp(tr *tracker) {
 	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
 	defer cancel()
 	for {
-		if contact := s.beats.Contact(); !contact.Majority || s.refresh(ctx, tr, contact) {
+		contact := s.beats.Contact()
+		if !contact.Majority {
+			return
+		}
+		if s.refresh(ctx, tr, contact) {
 			return
 		}
 		select {

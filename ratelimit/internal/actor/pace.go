@@ -39,7 +39,8 @@ type pace struct {
 }
 
 func (p *pace) throttled(now time.Time, set bucket.Set, guess float64) bucket.Set {
-	rate, elapsed := guess, now.Sub(p.since)
+	rate := guess
+	elapsed := now.Sub(p.since)
 	switch b := set.Find(bucket.Guessed); {
 	case b == nil:
 		p.measured = 0

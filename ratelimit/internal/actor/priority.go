@@ -26,7 +26,9 @@ func (a *Actor) reserved(now time.Time, it fair.Item) (reserve bucket.Amounts) {
 	idle := now.Sub(a.interactiveAt) > reserveTime
 	for _, b := range a.Buckets {
 		// Part of a longer window would be kept from use for hours.
-		if b.Per > time.Minute || idle && b.Source == bucket.Policy {
+		long := b.Per > time.Minute
+		idlePolicy := idle && b.Source == bucket.Policy
+		if long || idlePolicy {
 			continue
 		}
 		kept := reserveShare * b.Capacity()

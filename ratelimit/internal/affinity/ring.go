@@ -58,7 +58,8 @@ func (r *Ring) Home(hash uint64) int { return r.members[r.home(hash)].Index }
 // failed account scatter.
 func (r *Ring) Walk(hash, turn uint64) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		home, others := r.home(hash), len(r.members)-1
+		home := r.home(hash)
+		others := len(r.members) - 1
 		if !yield(r.members[home].Index) || others == 0 {
 			return
 		}

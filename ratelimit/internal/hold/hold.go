@@ -108,10 +108,10 @@ func (t *Table) Len() int { return len(t.byID) }
 
 // Add reports whether h was new.
 func (t *Table) Add(now time.Time, h *Hold) bool {
-	if g := t.ended[h.ID]; g != nil {
+	if ended := t.ended[h.ID]; ended != nil {
 		// Its maker missed the ending, so tell it again.
-		g.forget = now.Add(tombstoneLife)
-		g.repeats = max(g.repeats, 1)
+		ended.forget = now.Add(tombstoneLife)
+		ended.repeats = max(ended.repeats, 1)
 		return false
 	}
 	full := h.Kind == NoAccess && len(t.byID) >= maxHolds
@@ -196,12 +196,12 @@ func (t *Table) Repeat(now time.Time) (holds []*Hold, endings []Ending) {
 			t.End(now, Ending{ID: h.ID}, false)
 		}
 	}
-	for id, g := range t.ended {
+	for id, ended := range t.ended {
 		switch {
-		case g.repeats > 0:
-			g.repeats--
-			endings = append(endings, Ending{id, g.cleared})
-		case now.After(g.forget):
+		case ended.repeats > 0:
+			ended.repeats--
+			endings = append(endings, Ending{id, ended.cleared})
+		case now.After(ended.forget):
 			delete(t.ended, id)
 		}
 	}
