@@ -16,7 +16,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/spillway-gateway/spillway/cluster"
@@ -24,6 +23,7 @@ import (
 	"github.com/spillway-gateway/spillway/node/internal/auth"
 	"github.com/spillway-gateway/spillway/node/internal/budget"
 	"github.com/spillway-gateway/spillway/node/internal/config"
+	"github.com/spillway-gateway/spillway/node/internal/httpjson"
 	"github.com/spillway-gateway/spillway/node/internal/ledger"
 	"github.com/spillway-gateway/spillway/node/internal/pool"
 	"github.com/spillway-gateway/spillway/node/internal/probe"
@@ -164,14 +164,7 @@ func writeError(w http.ResponseWriter, err error) {
 
 // writeJSON returns an error only if it has written nothing.
 func writeJSON[T any](w http.ResponseWriter, status int, body T) error {
-	text, err := json.Marshal(body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(append(text, '\n')) // fails only if the client has gone
-	return nil
+	return httpjson.Write(w, status, body, jsontext.WithIndent("  "))
 }
 
 const maxBody = 8 << 20

@@ -9,6 +9,7 @@ import (
 	"github.com/spillway-gateway/spillway/node/internal/budget"
 	"github.com/spillway-gateway/spillway/node/internal/ledger"
 	"github.com/spillway-gateway/spillway/node/internal/pool"
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 	"github.com/spillway-gateway/spillway/providers"
 )
 
@@ -80,9 +81,7 @@ func (j *Job) inLedger() (found, ok bool) {
 		if err == nil {
 			return found, true
 		}
-		select {
-		case <-time.After(shortestPause):
-		case <-s.life.Done():
+		if !sleep.For(s.life, shortestPause) {
 			return false, false
 		}
 	}

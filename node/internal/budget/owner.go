@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/cluster/catalog"
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 	"github.com/spillway-gateway/spillway/proto/ledgerpb"
 	"github.com/spillway-gateway/spillway/ratelimit"
 )
@@ -42,9 +43,7 @@ func (s *Service) decideAsOwner(ctx context.Context, tr *tracker, req *ledgerpb.
 				return reply
 			}
 		}
-		select {
-		case <-time.After(beatPoll):
-		case <-ctx.Done():
+		if !sleep.For(ctx, beatPoll) {
 			return nil
 		}
 	}

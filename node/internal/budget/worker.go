@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/spillway-gateway/spillway/cluster/catalog"
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 	"github.com/spillway-gateway/spillway/proto/ledgerpb"
 	"github.com/spillway-gateway/spillway/ratelimit"
 )
@@ -140,9 +141,7 @@ func (s *Service) catchUp(tr *tracker) {
 		if s.refresh(ctx, tr, contact) {
 			return
 		}
-		select {
-		case <-time.After(beatPoll):
-		case <-ctx.Done():
+		if !sleep.For(ctx, beatPoll) {
 			return
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/spillway-gateway/spillway/cluster/catalog"
+	"github.com/spillway-gateway/spillway/node/internal/httpjson"
 	"github.com/spillway-gateway/spillway/node/internal/pool"
 	"github.com/spillway-gateway/spillway/node/internal/safety"
 	"github.com/spillway-gateway/spillway/providers"
@@ -82,7 +83,7 @@ func isClaudeCode(r *http.Request) bool {
 	return strings.HasPrefix(r.UserAgent(), "claude-code/") || strings.HasPrefix(r.UserAgent(), "claude-cli/")
 }
 
-// serveModels lists the models that the client may use, or describes one.
+// serveModels lists the models that the client may use, or describes one. Each reply can be encoded.
 func (h *Handler) serveModels(w http.ResponseWriter, r *http.Request, id string) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		wrongMethod(w, r, http.MethodGet)
@@ -103,9 +104,9 @@ func (h *Handler) serveModels(w http.ResponseWriter, r *http.Request, id string)
 		case failure != nil:
 			providers.WriteFailure(w, protocol, failure)
 		case ownShape:
-			writeJSON(w, http.StatusOK, jsontext.Value(lister.Model(listing(route))))
+			_ = httpjson.Write(w, http.StatusOK, jsontext.Value(lister.Model(listing(route))))
 		default:
-			writeJSON(w, http.StatusOK, h.describe(client, route))
+			_ = httpjson.Write(w, http.StatusOK, h.describe(client, route))
 		}
 		return
 	}
@@ -114,7 +115,7 @@ func (h *Handler) serveModels(w http.ResponseWriter, r *http.Request, id string)
 		for _, route := range h.Router.Models(client) {
 			all = append(all, listing(route))
 		}
-		writeJSON(w, http.StatusOK, jsontext.Value(lister.Models(all)))
+		_ = httpjson.Write(w, http.StatusOK, jsontext.Value(lister.Models(all)))
 		return
 	}
 	list := modelList{Object: "list"}
@@ -129,7 +130,8 @@ func (h *Handler) serveModels(w http.ResponseWriter, r *http.Request, id string)
 		list.Codex = []struct{}{}
 	}
 	if n := len(list.Data); n > 0 {
-		list.FirstID, list.LastID = &list.Data[0].ID, &list.Data[n-1].ID
+		list.FirstID = &list.Data[0].ID
+		list.LastID = &list.Data[n-1].ID
 	}
-	writeJSON(w, http.StatusOK, list)
+	_ = httpjson.Write(w, http.StatusOK, list)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 	"github.com/spillway-gateway/spillway/proto/ledgerpb"
 )
 
@@ -61,7 +62,7 @@ func (s *store) eachBatch(ctx context.Context, id, after int64, f func(*ledgerpb
 
 // keepApplied applies the journal now and then, until ctx ends.
 func (l *Ledger) keepApplied(ctx context.Context) {
-	for last := time.Now(); sleep(ctx, time.Second); {
+	for last := time.Now(); sleep.For(ctx, time.Second); {
 		if time.Since(last) < applyEvery && l.store.unapplied.Load() < maxUnapplied {
 			continue
 		}

@@ -29,6 +29,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/spillway-gateway/spillway/cluster"
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 	"github.com/spillway-gateway/spillway/proto/ledgerpb"
 )
 
@@ -181,7 +182,7 @@ func (l *Ledger) Run(ctx context.Context) {
 		if l.flush() != nil {
 			pause = retryPause
 		}
-		if !sleep(ctx, pause) {
+		if !sleep.For(ctx, pause) {
 			return
 		}
 	}
@@ -289,19 +290,9 @@ func (l *Ledger) expire(ctx context.Context) {
 		if err != nil && ctx.Err() == nil && l.fault.Load() == nil {
 			l.log.Warn("cannot drop old ledger rows", "error", err)
 		}
-		if !sleep(ctx, time.Minute) {
+		if !sleep.For(ctx, time.Minute) {
 			return
 		}
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/cluster"
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 	"github.com/spillway-gateway/spillway/proto/ledgerpb"
 )
 
@@ -92,7 +93,7 @@ func (l *Ledger) somePeers() []cluster.Member {
 
 // replicate copies other nodes' roll-ups until ctx ends.
 func (l *Ledger) replicate(ctx context.Context) {
-	for sleep(ctx, copyEvery) {
+	for sleep.For(ctx, copyEvery) {
 		l.forgetFormerPeers()
 		// One after another, so that each sends only what the last did not have.
 		for _, m := range l.somePeers() {

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/spillway-gateway/spillway/node/internal/signin"
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 )
 
 // A Gateway is a cluster, by the URLs of its nodes or of its load balancer.
@@ -102,18 +103,10 @@ func obtain(ctx context.Context, g Gateway, form url.Values, insist bool) (signi
 		if refusal, ok := errors.AsType[*signin.Error](err); ok && refusal.RefreshToken != "" {
 			form.Set("refresh_token", refusal.RefreshToken)
 		}
-		if err == nil || !insist || codeOf(err) != signin.Unavailable || time.Now().After(deadline) || !pause(ctx, 500*time.Millisecond) {
+		mayPass := err != nil && codeOf(err) == signin.Unavailable
+		retry := mayPass && insist && !time.Now().After(deadline)
+		if !retry || !sleep.For(ctx, 500*time.Millisecond) {
 			return reply, err
 		}
-	}
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/node/internal/signin"
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 )
 
 // A Person is the user's login at one gateway. Its methods are safe for use by
@@ -49,7 +50,7 @@ func (p Person) owns(r record) bool { return r.isFor(p.Gateway.Nodes) }
 func (p Person) await(ctx context.Context, device signin.DeviceAuthorization) (signin.Tokens, error) {
 	form := url.Values{"grant_type": {signin.DeviceCodeGrant}, "device_code": {device.DeviceCode}}
 	deadline := time.Now().Add(time.Duration(device.ExpiresIn) * time.Second)
-	for interval := time.Duration(max(1, device.Interval)) * time.Second; pause(ctx, interval); {
+	for interval := time.Duration(max(1, device.Interval)) * time.Second; sleep.For(ctx, interval); {
 		reply, err := post[signin.Tokens](ctx, p.Gateway, signin.TokenPath, form)
 		switch code := codeOf(err); {
 		case err == nil:

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/cluster/catalog"
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 	"github.com/spillway-gateway/spillway/providers"
 )
 
@@ -50,10 +51,7 @@ func (p *Pool) Run(ctx context.Context) {
 				continue
 			}
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(recordPause):
-		}
+		sleep.For(ctx, recordPause)
 	}
 }
 

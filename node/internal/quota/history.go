@@ -3,6 +3,7 @@ package quota
 import (
 	"time"
 
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 	"github.com/spillway-gateway/spillway/providers"
 	"github.com/spillway-gateway/spillway/ratelimit"
 )
@@ -30,9 +31,7 @@ func (s *Service) recall(r ratelimit.Recall) {
 			s.log.Warn("a long rate limit starts full, as its past use cannot be read", "error", err)
 			return
 		}
-		select {
-		case <-time.After(pause):
-		case <-s.ctx.Done():
+		if !sleep.For(s.ctx, pause) {
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spillway-gateway/spillway/cluster/catalog"
 	"github.com/spillway-gateway/spillway/node/internal/auth"
 	"github.com/spillway-gateway/spillway/node/internal/edit"
+	"github.com/spillway-gateway/spillway/node/internal/httpjson"
 )
 
 const (
@@ -48,7 +49,7 @@ func (s *Server) authorizeDevice(w http.ResponseWriter, _ *http.Request) error {
 	// With its ticket a link works on any node at once, even while others behind
 	// the same proxy have used up their guesses.
 	link := url.Values{"user_code": {d.UserCode}, "via": {s.tickets.Seal(d, d.Expires)}}
-	return writeJSON(w, http.StatusOK, DeviceAuthorization{
+	return httpjson.Write(w, http.StatusOK, DeviceAuthorization{
 		DeviceCode: s.deviceCodes.Seal(d, d.Expires), UserCode: d.UserCode,
 		URL: urlOf(sso, devicePath), CompleteURL: urlOf(sso, devicePath) + "?" + link.Encode(),
 		ExpiresIn: int(deviceCodeLifetime.Seconds()), Interval: pollSeconds,

@@ -14,6 +14,7 @@ import (
 	"github.com/spillway-gateway/spillway/node/internal/auth"
 	"github.com/spillway-gateway/spillway/node/internal/config"
 	"github.com/spillway-gateway/spillway/node/internal/edit"
+	"github.com/spillway-gateway/spillway/node/internal/httpjson"
 )
 
 const (
@@ -60,7 +61,7 @@ func (s *Server) forPerson(serve func(http.ResponseWriter, *http.Request, auth.C
 		if err != nil {
 			var body admin.Error
 			body.Detail.Message = err.Error()
-			_ = writeJSON(w, refusalOf(err).Status, body) // it can be encoded
+			_ = httpjson.Write(w, refusalOf(err).Status, body) // it can be encoded
 		}
 	})
 }
@@ -73,7 +74,7 @@ func (s *Server) listKeys(w http.ResponseWriter, r *http.Request, caller auth.Ca
 	for _, name := range slices.Sorted(maps.Keys(keys)) {
 		list.Keys = append(list.Keys, Key{Name: name, Expires: keys[name].Expires})
 	}
-	return writeJSON(w, http.StatusOK, list)
+	return httpjson.Write(w, http.StatusOK, list)
 }
 
 var keyName = regexp.MustCompile(`^[\pL\pN_][\pL\pN._@+-]{0,63}$`)
@@ -112,7 +113,7 @@ func (s *Server) createKey(w http.ResponseWriter, r *http.Request, caller auth.C
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusCreated, Key{Name: ask.Name, Expires: key.Expires, Key: secret.Reveal()})
+	return httpjson.Write(w, http.StatusCreated, Key{Name: ask.Name, Expires: key.Expires, Key: secret.Reveal()})
 }
 
 func (s *Server) revokeKey(w http.ResponseWriter, r *http.Request, caller auth.Caller) error {

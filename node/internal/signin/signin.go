@@ -28,12 +28,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/spillway-gateway/spillway/cluster/catalog"
 	"github.com/spillway-gateway/spillway/node/internal/auth"
 	"github.com/spillway-gateway/spillway/node/internal/edit"
+	"github.com/spillway-gateway/spillway/node/internal/httpjson"
 )
 
 // The paths of the routes that commands call.
@@ -155,7 +153,7 @@ func (s *Server) metadata(w http.ResponseWriter, _ *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, struct {
+	return httpjson.Write(w, http.StatusOK, struct {
 		Issuer        string   `json:"issuer"`
 		Device        string   `json:"device_authorization_endpoint"`
 		Token         string   `json:"token_endpoint"`
@@ -177,7 +175,7 @@ func (s *Server) options(w http.ResponseWriter, _ *http.Request) error {
 	if sso, err := s.sso(); err == nil {
 		options.LoginURL = urlOf(sso, loginPath)
 	}
-	return writeJSON(w, http.StatusOK, options)
+	return httpjson.Write(w, http.StatusOK, options)
 }
 
 // An Error is a refusal, as OAuth words it.
@@ -225,20 +223,8 @@ type api func(http.ResponseWriter, *http.Request) error
 func (serve api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := serve(w, r); err != nil {
 		refusal := refusalOf(err)
-		_ = writeJSON(w, refusal.Status, refusal) // an Error can be encoded
+		_ = httpjson.Write(w, refusal.Status, refusal) // an Error can be encoded
 	}
-}
-
-// writeJSON returns an error only if it has written nothing.
-func writeJSON[T any](w http.ResponseWriter, status int, body T) error {
-	text, err := json.Marshal(body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(append(text, '\n')) // fails only if the client has gone
-	return nil
 }
 
 // commit edits the catalog in an actor's name.

@@ -12,6 +12,7 @@ import (
 	"github.com/spillway-gateway/spillway/cluster/catalog"
 	"github.com/spillway-gateway/spillway/node/internal/auth"
 	"github.com/spillway-gateway/spillway/node/internal/edit"
+	"github.com/spillway-gateway/spillway/node/internal/httpjson"
 )
 
 // loginLifetime is how long a device may go on renewing before its person must
@@ -50,7 +51,7 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, tokens)
+	return httpjson.Write(w, http.StatusOK, tokens)
 }
 
 // tokensFor returns an access token, and the refresh token of a login that can renew.
@@ -157,5 +158,5 @@ func (s *Server) revoke(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	return writeJSON(w, http.StatusOK, struct{}{})
+	return httpjson.Write(w, http.StatusOK, struct{}{})
 }

@@ -93,7 +93,9 @@ func (u *userCodes) note(w waiting) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	known, ok := u.byCode[w.Device.UserCode]
-	if !ok && len(u.byCode) < maxWaiting || known.Device == w.Device && w.Denied != "" {
+	isNew := !ok && len(u.byCode) < maxWaiting
+	isDenial := known.Device == w.Device && w.Denied != ""
+	if isNew || isDenial {
 		u.byCode[w.Device.UserCode] = w
 	}
 }

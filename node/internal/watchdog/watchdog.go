@@ -12,6 +12,8 @@ import (
 	"context"
 	"runtime"
 	"time"
+
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 )
 
 const (
@@ -42,12 +44,7 @@ type Config struct {
 func Run(ctx context.Context, c Config) {
 	passes := make([]pass, len(c.Checks))
 	served, stuck := c.Served(), ""
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(round):
-		}
+	for sleep.For(ctx, round) {
 		runtime.Gosched() // behind all that waits for a processor, which a lock's holder may
 		before := served
 		served = c.Served()
