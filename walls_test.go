@@ -1,7 +1,10 @@
 package main
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -62,4 +65,36 @@ func listImports(t *testing.T) map[string][]string {
 		t.Fatal("go list found no packages")
 	}
 	return imports
+}
+
+// TestNothingOutsideAsksWhichProtocol keeps each protocol's rules in its own folder. Other
+// code may name a protocol to make a request of its own, but never compares one with a name.
+func TestNothingOutsideAsksWhichProtocol(t *testing.T) {
+	const name = `((providers|profile)\.)?(Messages|Chat|Responses|Gemini)\b`
+	asks := regexp.MustCompile(`(?m)^.*([=!]= ` + name + `|[ (]` + name + ` [=!]=|case ` + name + `|\.\(\w+\.Protocol\)).*$`)
+	// A profile says which protocol a provider takes, and the simulator stands for providers.
+	skipped := []string{"providers/internal/profile", "providers/simulator", "bench"}
+	checked := 0
+	for pkg := range listImports(t) {
+		if slices.ContainsFunc(skipped, func(dir string) bool { return strings.HasPrefix(pkg, dir) }) {
+			continue
+		}
+		files, _ := filepath.Glob(pkg + "/*.go") // the pattern is well formed
+		for _, file := range files {
+			if strings.HasSuffix(file, "_test.go") {
+				continue
+			}
+			source, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			checked++
+			if line := asks.Find(source); line != nil {
+				t.Errorf("%s asks which protocol it has; put the difference in protocol.Spec or behind its interfaces:\n%s", file, line)
+			}
+		}
+	}
+	if checked == 0 {
+		t.Fatal("no file was checked")
+	}
 }

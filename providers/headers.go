@@ -32,6 +32,7 @@ func forwardable(h http.Header, spec *protocol.Spec) (kept http.Header, withheld
 	for name, values := range h {
 		name = http.CanonicalHeaderKey(name)
 		switch own := strings.HasPrefix(name, spec.Headers); {
+		case name == spec.KeyHeader: // It holds the client's key for the gateway.
 		case own && privateHeaders.MatchString(name):
 			withheld = append(withheld, name)
 		case own, agentHeaders.MatchString(name):

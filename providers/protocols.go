@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/spillway-gateway/spillway/providers/internal/chat"
@@ -21,6 +22,8 @@ var protocols = []protocol.Upstream{
 	responses.Protocol{},
 	gemini.Protocol{},
 }
+
+const usualVersion = "/v1"
 
 // upstreamOf returns the protocol of a name, or nil.
 func upstreamOf(name Protocol) protocol.Upstream {
@@ -56,21 +59,26 @@ type Route struct {
 }
 
 // Routes returns the routes of every client protocol.
-func Routes() (routes []Route) {
+func Routes() []Route { return slices.Collect(eachRoute) }
+
+func eachRoute(yield func(Route) bool) {
 	for _, p := range protocols {
-		for _, r := range p.Spec().Routes {
-			routes = append(routes, Route{
-				Version: cmp.Or(p.Spec().Version, "/v1"), Path: r.Path, Protocol: Protocol(p.Spec().Name), Operation: Operation(r.Operation),
+		spec := p.Spec()
+		for _, r := range spec.Routes {
+			route := Route{
+				Version: cmp.Or(spec.Version, usualVersion), Path: r.Path, Protocol: Protocol(spec.Name), Operation: Operation(r.Operation),
 				minimal: r.Minimal, stream: r.Stream,
-			})
+			}
+			if !yield(route) {
+				return
+			}
 		}
 	}
-	return routes
 }
 
 // FindRoute returns the route of a path, given without its version.
 func FindRoute(path string) (Route, bool) {
-	for _, r := range Routes() {
+	for r := range eachRoute {
 		before, after, names := strings.Cut(r.Path, "{model}")
 		if names && len(path) > len(before)+len(after) && strings.HasPrefix(path, before) && strings.HasSuffix(path, after) {
 			r.model = path[len(before) : len(path)-len(after)]
@@ -82,8 +90,14 @@ func FindRoute(path string) (Route, bool) {
 	return Route{}, false
 }
 
-// ProtocolOf guesses the protocol of a client whose path does not tell.
-func ProtocolOf(h http.Header) Protocol {
+// ProtocolAt guesses the protocol of a client whose path is no route: by a
+// protocol's own version in that path, or else by a header.
+func ProtocolAt(path string, h http.Header) Protocol {
+	for _, p := range protocols {
+		if version := p.Spec().Version; version != "" && strings.Contains(path, version+"/") {
+			return Protocol(p.Spec().Name)
+		}
+	}
 	for _, p := range protocols {
 		if h.Get(p.Spec().Sign) != "" {
 			return Protocol(p.Spec().Name)
@@ -92,14 +106,24 @@ func ProtocolOf(h http.Header) Protocol {
 	return Chat
 }
 
-// ProtocolAt is [ProtocolOf] for a path that is no route, and may have a protocol's own version in it.
-func ProtocolAt(path string, h http.Header) Protocol {
+// A Convention is how one protocol uses HTTP, for code that handles requests
+// and streams without parsing them.
+type Convention struct {
+	Version string // what its paths begin with, such as /v1
+	// KeyHeader and KeyParameter are where its clients put their key. Both are
+	// empty if that is a bearer token or X-Api-Key.
+	KeyHeader, KeyParameter string
+	KeepAlive               string // the frame that keeps its streams open
+}
+
+// Conventions returns those of every protocol.
+func Conventions() []Convention {
+	var all []Convention
 	for _, p := range protocols {
-		if version := p.Spec().Version; version != "" && strings.Contains(path, version+"/") {
-			return Protocol(p.Spec().Name)
-		}
+		spec := p.Spec()
+		all = append(all, Convention{cmp.Or(spec.Version, usualVersion), spec.KeyHeader, spec.KeyParameter, spec.KeepAlive})
 	}
-	return ProtocolOf(h)
+	return all
 }
 
 // A Lister writes a list of models, and one entry of it.
@@ -117,7 +141,7 @@ func ListerOf(p Protocol) (Lister, bool) {
 // Minimal returns the smallest real request for a model, which does not stream.
 // It returns nil if the protocol has no such operation.
 func Minimal(p Protocol, op Operation, model string) *Request {
-	for _, route := range Routes() {
+	for route := range eachRoute {
 		if route.Protocol == p && route.Operation == op && !route.stream {
 			route.model = model
 			r, _ := route.read(nil, bytes.Replace([]byte(route.minimal), []byte("{model}"), rawjson.Of(model), 1))

@@ -124,6 +124,7 @@ type toy struct{ chat.Protocol }
 
 var toySpec = protocol.Spec{
 	Name: "toy", Headers: "Toy-", Sign: "Toy-Version",
+	Version: "/api", KeyHeader: "Toy-Pass", KeyParameter: "pass", KeepAlive: "event: tick\n\n",
 	Routes: []protocol.Route{{Path: "/toys/{model}:stream", Stream: true}},
 	Syntax: scan.Syntax{Fields: map[string]scan.Use{"say": scan.History}},
 }
@@ -145,13 +146,19 @@ func TestAClientProtocolIsOneLineInTheTable(t *testing.T) {
 	protocols = append(slices.Clip(protocols), toy{})
 
 	route, ok := FindRoute("/toys/lab/m-1:stream")
-	if !ok || route.Protocol != "toy" || ProtocolOf(http.Header{"Toy-Version": {"1"}}) != "toy" {
+	if !ok || route.Protocol != "toy" || ProtocolAt("/models", http.Header{"Toy-Version": {"1"}}) != "toy" {
 		t.Fatalf("the route is %+v", route)
 	}
+	if !slices.Contains(Conventions(), Convention{"/api", "Toy-Pass", "pass", "event: tick\n\n"}) {
+		t.Errorf("the conventions are %q", Conventions())
+	}
 	for _, upstream := range []Protocol{Messages, Chat, Responses, Gemini} {
-		r, f := route.Parse(nil, []byte(`{"say":"Hello there"}`))
+		r, f := route.Parse(http.Header{"Toy-Pass": {"sw_key"}}, []byte(`{"say":"Hello there"}`))
 		if f != nil || r.Model() != "lab/m-1" || !r.Stream() || r.Gist().Words != "Hello there" {
 			t.Fatalf("the request is %+v, %v", r, f)
+		}
+		if len(r.header) > 0 {
+			t.Errorf("the client's key may go to a provider, in %v", r.header)
 		}
 		p, err := New(Config{Protocol: upstream, BaseURL: "http://127.0.0.1:1"})
 		if err != nil {
@@ -167,6 +174,16 @@ func TestAClientProtocolIsOneLineInTheTable(t *testing.T) {
 		_, f = responder.Deliver(reply, nil)
 		if responder.Close(); f != nil || !strings.Contains(sent, "Hello there") || listen(t, Chat, w.Body.String()).text != "ok" {
 			t.Errorf("%s was sent %s, and the client %s: %v", upstream, sent, w.Body, f)
+		}
+	}
+}
+
+// A route is found without its version, so no two protocols may share a path.
+func TestEveryRouteLeadsToItsOwnProtocol(t *testing.T) {
+	for _, want := range Routes() {
+		got, _ := FindRoute(strings.Replace(want.Path, "{model}", "m", 1))
+		if got.Protocol != want.Protocol || got.Path != want.Path {
+			t.Errorf("%s of %s leads to %s of %s", want.Path, want.Protocol, got.Path, got.Protocol)
 		}
 	}
 }

@@ -23,8 +23,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spillway-gateway/spillway/node/internal/httpjson"
+	"github.com/spillway-gateway/spillway/providers"
 )
 
 // A Credential returns what to bear to a node. It is called for each request,
@@ -102,7 +102,15 @@ func (f *Forwarder) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 // keyHeaders returns the headers in which agents send their keys.
-func keyHeaders() []string { return []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"} }
+func keyHeaders() []string {
+	names := []string{"Authorization", "X-Api-Key"}
+	for _, c := range providers.Conventions() {
+		if c.KeyHeader != "" {
+			names = append(names, c.KeyHeader)
+		}
+	}
+	return names
+}
 
 func (f *Forwarder) bearsToken(h http.Header) bool {
 	return slices.ContainsFunc(keyHeaders(), func(name string) bool {
@@ -142,12 +150,8 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.message }
 
-// writeError answers in a shape that the clients of every protocol read.
+// writeError answers a request that reached no node.
 func writeError(w http.ResponseWriter, _ *http.Request, err error) {
-	type detail struct {
-		Type    string `json:"type"`
-		Message string `json:"message"`
-	}
 	status, kind := http.StatusServiceUnavailable, "api_error"
 	if r, ok := errors.AsType[*refusal](err); ok {
 		status = r.status
@@ -156,10 +160,5 @@ func writeError(w http.ResponseWriter, _ *http.Request, err error) {
 	} else {
 		w.Header().Set("Retry-After", "1")
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.MarshalWrite(w, struct { // fails only if the agent has gone
-		Type  string `json:"type"`
-		Error detail `json:"error"`
-	}{"error", detail{kind, err.Error()}}, jsontext.AllowInvalidUTF8(true))
+	httpjson.WriteError(w, status, kind, err.Error())
 }

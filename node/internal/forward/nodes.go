@@ -25,7 +25,8 @@ func ParseNodes(list string) ([]string, error) {
 			node = "http://" + node
 		}
 		u, err := url.Parse(node)
-		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Contains(u.Host+u.Path, ";") {
+		isWeb := err == nil && (u.Scheme == "http" || u.Scheme == "https")
+		if !isWeb || u.Host == "" || strings.Contains(u.Host+u.Path, ";") {
 			return nil, fmt.Errorf("entry %d is not a URL", i+1)
 		}
 		node = strings.TrimSuffix(strings.TrimRight(node, "/"), "/v1")

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 )
 
 const (
@@ -73,9 +75,7 @@ func (r *request) send() (*http.Response, *eventReader, error) {
 		if time.Now().After(deadline) {
 			return nil, nil, fmt.Errorf("no Spillway node is serving; check the network and SPILLWAY_URL. %w", errors.Join(failures...))
 		}
-		select {
-		case <-time.After(roundPause):
-		case <-ctx.Done():
+		if !sleep.For(ctx, roundPause) {
 			return nil, nil, ctx.Err()
 		}
 	}

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
+
+	"github.com/spillway-gateway/spillway/providers"
 )
 
 func isStream(resp *http.Response) bool {
@@ -89,7 +92,7 @@ func (e *eventReader) next() error {
 			return err
 		}
 		e.event.Write(line)
-		// Gemini's protocol ends a stream with an error that is one line of JSON, and no event.
+		// A protocol may end a stream with an error that is one line of JSON, and no event.
 		if len(bytes.TrimSpace(line)) == 0 || line[0] == '{' {
 			e.keepAlive = isKeepAlive(e.event.Bytes())
 			return nil
@@ -97,9 +100,10 @@ func (e *eventReader) next() error {
 	}
 }
 
-// isKeepAlive knows the forms in which a node keeps a stream open.
+// isKeepAlive reports whether an event is a comment, or begins as some protocol's keep-alive does.
 func isKeepAlive(event []byte) bool {
 	first, _, _ := bytes.Cut(event, []byte("\n"))
-	blank := len(first) == 0 // Gemini's
-	return blank || bytes.HasPrefix(first, []byte(":")) || string(first) == "event: ping" || string(first) == "event: keepalive"
+	return bytes.HasPrefix(first, []byte(":")) || slices.ContainsFunc(providers.Conventions(), func(c providers.Convention) bool {
+		return strings.HasPrefix(c.KeepAlive, string(first)+"\n")
+	})
 }

@@ -1,7 +1,6 @@
 package ingress
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -14,27 +13,6 @@ import (
 	"github.com/spillway-gateway/spillway/node/internal/tags"
 	"github.com/spillway-gateway/spillway/providers"
 )
-
-// withPlainKey returns a request that has in X-Api-Key the key that it gave in one of
-// Google's ways. The key leaves the URL here, so that nothing later can pass it on.
-func withPlainKey(r *http.Request) *http.Request {
-	const googleHeader, parameter = "X-Goog-Api-Key", "key"
-	if r.URL.RawQuery == "" && r.Header.Get(googleHeader) == "" {
-		return r
-	}
-	query := r.URL.Query()
-	key := cmp.Or(r.Header.Get(googleHeader), query.Get(parameter))
-	if key == "" {
-		return r
-	}
-	query.Del(parameter)
-	r = r.Clone(r.Context())
-	r.URL.RawQuery = query.Encode()
-	r.RequestURI = r.URL.RequestURI()
-	r.Header.Set(googleHeader, key) // It also tells the client's protocol.
-	r.Header.Set("X-Api-Key", cmp.Or(r.Header.Get("X-Api-Key"), key))
-	return r
-}
 
 // authenticate returns the client that sent a request.
 func (h *Handler) authenticate(r *http.Request) (auth.Caller, *providers.Failure) {

@@ -54,8 +54,8 @@ const (
 
 // ServeHTTP implements [http.Handler].
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	path := bare(r.URL.Path)
-	r = withPlainKey(r)
+	path := everyProtocol.bare(r.URL.Path)
+	r = everyProtocol.withPlainKey(r)
 	route, ok := providers.FindRoute(path)
 	route.Query = r.URL.RawQuery
 	model, lists := strings.CutPrefix(path+"/", "/models/")

@@ -3,32 +3,11 @@ package ingress
 import (
 	"fmt"
 	"net/http"
-	"path"
-	"regexp"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/spillway-gateway/spillway/node/internal/httpjson"
 	"github.com/spillway-gateway/spillway/providers"
 )
-
-// basePaths are what agents that were set up for LiteLLM have in front of a route.
-var basePaths = []string{"/anthropic/", "/openai/", "/openai_passthrough/", "/cursor/", "/gemini/"}
-
-var versions = regexp.MustCompile(`^(/v1(alpha|beta)?)+/`)
-
-// bare strips a path of its base, and of its version, which base URLs leave out or double.
-func bare(p string) string {
-	p = path.Clean(p)
-	for _, base := range basePaths {
-		if rest, ok := strings.CutPrefix(p, base); ok {
-			p = "/" + rest
-			break
-		}
-	}
-	return p[max(0, len(versions.FindString(p))-len("/")):]
-}
 
 func notFound(w http.ResponseWriter, r *http.Request) {
 	var paths []string
@@ -44,21 +23,7 @@ func wrongMethod(w http.ResponseWriter, r *http.Request, allowed string) {
 	writeError(w, http.StatusMethodNotAllowed, fmt.Sprintf("%.200s takes %s, not %.20s", r.URL.Path, allowed, r.Method))
 }
 
-// writeError refuses a request for how it uses HTTP, in a shape that the
-// clients of every protocol read.
+// writeError refuses a request for how it uses HTTP.
 func writeError(w http.ResponseWriter, status int, message string) {
-	type detail struct {
-		Type    string `json:"type"`
-		Message string `json:"message"`
-	}
-	writeJSON(w, status, struct {
-		Type  string `json:"type"`
-		Error detail `json:"error"`
-	}{"error", detail{"invalid_request_error", message}})
-}
-
-func writeJSON[T any](w http.ResponseWriter, status int, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.MarshalWrite(w, body, jsontext.AllowInvalidUTF8(true)) // fails only if the client has gone
+	httpjson.WriteError(w, status, "invalid_request_error", message)
 }

@@ -38,7 +38,7 @@ var spec = protocol.Spec{
 	PageSize: "pageSize=1000&", PageAfter: "pageToken", CountField: "totalTokens", ModeField: "serviceTier",
 	Optional: []string{"generationConfig.thinkingConfig", "generationConfig.seed", "generationConfig.topK"},
 
-	Version: "/v1beta",
+	Version: "/v1beta", KeyHeader: keyHeader, KeyParameter: "key",
 	Routes: []protocol.Route{
 		{Path: "/models/{model}:generateContent", Minimal: sayOK + `,"generationConfig":{"maxOutputTokens":16}}`},
 		{Path: "/models/{model}:streamGenerateContent", Stream: true},

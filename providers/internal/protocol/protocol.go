@@ -95,6 +95,11 @@ type Spec struct {
 	Sign      string // a header that only its clients send
 	Headers   string // the start of the names of its own headers, which pass through
 	KeepAlive string // the one frame that all of its clients take as a sign of life
+
+	// KeyHeader and KeyParameter are where its clients put their key, if that is
+	// neither a bearer token nor X-Api-Key. The header's name is in canonical form,
+	// and a parameter needs a header too.
+	KeyHeader, KeyParameter string
 }
 
 // A Route is a path that clients post to.
