@@ -96,7 +96,10 @@ func Run(ctx context.Context, opts Options) (err error) {
 	}
 	defer n.server.close()
 	member := file.Member()
-	member.Version, member.APIURL, member.Logger, member.Found = n.Version, n.server.url, n.log, n.founding(file)
+	member.Version = n.Version
+	member.APIURL = n.server.url
+	member.Logger = n.log
+	member.Found = n.founding(file)
 	member.OmitClientMap = true
 	member.PortFile = n.portFile()
 	if n.cluster, err = cluster.Open(member); err != nil {

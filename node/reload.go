@@ -45,7 +45,9 @@ func (n *node) isGateway(u *url.URL) bool {
 	host, _, _ := net.SplitHostPort(n.settings.Listen)
 	ip := net.ParseIP(u.Hostname())
 	everywhere := host == "" || net.ParseIP(host).IsUnspecified()
-	if u.Port() == own.Port() && (u.Hostname() == "localhost" || u.Hostname() == host || ip.IsUnspecified() || everywhere && ip.IsLoopback()) {
+	byName := u.Hostname() == "localhost" || u.Hostname() == host
+	byAddress := ip.IsUnspecified() || everywhere && ip.IsLoopback()
+	if u.Port() == own.Port() && (byName || byAddress) {
 		return true
 	}
 	return u.Host == own.Host || slices.ContainsFunc(n.cluster.Members(), func(m cluster.Member) bool {

@@ -3,7 +3,6 @@ package providers
 import (
 	"context"
 	"fmt"
-	"net/http"
 
 	"github.com/spillway-gateway/spillway/providers/internal/protocol"
 	"github.com/spillway-gateway/spillway/providers/internal/rawjson"
@@ -29,9 +28,9 @@ func (p *Provider) count(ctx context.Context, r *Request, a Attempt, t *target) 
 	defer o.release(r)
 	body, report, f := p.fetch(ctx, o)
 	if f != nil {
-		absent := lacksRoute(f) || f.Status == http.StatusNotImplemented
 		// A refusal is the client's business only if the body was the client's.
-		if absent || f.repair != 0 || f.Class == Overflow || f.Class == Invalid && o.restorer != nil {
+		refusedOurs := f.Class == Invalid && o.restorer != nil
+		if lacksOperation(f) || f.repair != 0 || f.Class == Overflow || refusedOurs {
 			return Estimate(r), nil
 		}
 		f.Report.Limits = nil

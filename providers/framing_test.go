@@ -86,7 +86,7 @@ func TestAPausedTurnIsNotAFinishedOne(t *testing.T) {
 	} {
 		for _, streamed := range []bool{true, false} {
 			tr := lab("anthropic - claude-sonnet-5").ask(t, client, fmt.Sprintf(`{"model":"m","stream":%t,%s}`, streamed, c.body), sim).succeeded(t)
-			if !strings.Contains(tr.received, c.want) || tr.usage.Extras.ToolCalls[ToolWebSearch] != 2 {
+			if !strings.Contains(tr.received, c.want) || tr.usage.Extras.ToolCalls["web_search"] != 2 {
 				t.Errorf("%s got %s", client, tr.received)
 			}
 		}

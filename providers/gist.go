@@ -88,8 +88,10 @@ func (g *Gist) addWords(text string) {
 	text = strings.TrimSpace(text)
 	if strings.HasPrefix(text, "<") {
 		head := strings.ToLower(text[:min(len(text), 300)])
-		g.Planning = g.Planning || strings.Contains(head, "plan mode") && !strings.Contains(head, "exit") || strings.Contains(head, `mode="plan"`)
-		if !strings.HasPrefix(head, "<user_") && !strings.HasPrefix(head, "<task>") || strings.HasPrefix(head, "<user_instructions") {
+		entersPlanMode := strings.Contains(head, "plan mode") && !strings.Contains(head, "exit")
+		g.Planning = g.Planning || entersPlanMode || strings.Contains(head, `mode="plan"`)
+		fromUser := strings.HasPrefix(head, "<user_") || strings.HasPrefix(head, "<task>")
+		if !fromUser || strings.HasPrefix(head, "<user_instructions") {
 			return
 		}
 		_, text, _ = strings.Cut(text, ">")

@@ -33,15 +33,6 @@ type Extras = turn.Extras
 // A Pass is a further run of a model inside one reply.
 type Pass = turn.Pass
 
-// The hosted tools that have one name for every provider.
-const (
-	ToolWebSearch       = "web_search"
-	ToolWebFetch        = "web_fetch"
-	ToolFileSearch      = "file_search"
-	ToolCodeExecution   = "code_execution"
-	ToolImageGeneration = "image_generation"
-)
-
 // A Report is what a provider's headers say about the account behind a key.
 type Report struct {
 	Account string // the provider's own id for it, if a header names one

@@ -120,7 +120,8 @@ func (d Document) Entries(origin Origin) []Entry {
 	}
 	for name, c := range d.Clients {
 		if !c.Key.IsZero() {
-			c.Key, c.KeyHash = Secret{}, c.Key.Hash()
+			c.KeyHash = c.Key.Hash()
+			c.Key = Secret{}
 		}
 		entries = append(entries, newEntry(Ref{KindClient, name}, c, origin))
 	}

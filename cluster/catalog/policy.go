@@ -99,7 +99,8 @@ func (r Route) allows(pattern string, t Target) bool {
 		return fits(r.Name) || r.aliasOf.allows(pattern, t)
 	}
 	if !t.bypasses {
-		return fits(r.Name) || fits(t.ID) || fits(t.String()) || t.BaseModel != "" && fits(t.BaseModel)
+		byBaseModel := t.BaseModel != "" && fits(t.BaseModel)
+		return fits(r.Name) || fits(t.ID) || fits(t.String()) || byBaseModel
 	}
 	// The model's name stands for the operator's own choice of providers. Any
 	// other must be allowed by its provider, or by a name that is bound to it.

@@ -62,9 +62,13 @@ func (p *process) connect(ctx context.Context) (*gateway, error) {
 		nodes = person.Gateway.Nodes
 		g, err = p.connectAmong(ctx, nodes)
 	}
-	// A job's own token does not displace the keys of a node on its machine.
-	if err != nil || hasKey || g.dataDir != "" && (person == nil || len(nodes) == 0) {
+	if err != nil || hasKey {
 		return g, err
+	}
+	// A job's own token does not displace the keys of a node on its machine.
+	signedInThere := person != nil && len(nodes) > 0
+	if g.dataDir != "" && !signedInThere {
+		return g, nil
 	}
 	g.tokens = p.findTokens(nodes)
 	if g.tokens != nil && !hasAdminToken {

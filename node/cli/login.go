@@ -117,7 +117,9 @@ func (p *process) newLogin(given string) (*login.Person, error) {
 // openBrowser reports whether it has started a browser for a person at a terminal.
 func (p *process) openBrowser(link string) bool {
 	terminal, ok := p.stderr.(*os.File)
-	if !ok || !term.IsTerminal(int(terminal.Fd())) || p.getenv("SSH_CONNECTION") != "" || !strings.HasPrefix(link, "https://") && !strings.HasPrefix(link, "http://") {
+	atThisMachine := ok && term.IsTerminal(int(terminal.Fd())) && p.getenv("SSH_CONNECTION") == ""
+	isWeb := strings.HasPrefix(link, "https://") || strings.HasPrefix(link, "http://")
+	if !atThisMachine || !isWeb {
 		return false
 	}
 	cmd := exec.Command("xdg-open", link)

@@ -122,7 +122,8 @@ func (p *process) link(ctx context.Context, o agentOptions) (l agents.Link, g *g
 	if l.Model, err = getAsClient[agents.Model](ctx, g, key, "/v1/models"+pathOf(strings.Split(o.model, "/")...)); err != nil {
 		return l, nil, err
 	}
-	l.Models, l.Model.ID = list.Data, o.model
+	l.Models = list.Data
+	l.Model.ID = o.model
 	if l.Model.Window == 0 {
 		fmt.Fprintf(p.stderr, "spillway: the context window of %s is unknown, so the agent will guess; give the model a context_window in the gateway's configuration\n", o.model)
 	}

@@ -21,7 +21,8 @@ var (
 // without one the route or the form of the id does.
 func (a *arrival) atBedrock() *refusal {
 	plainPath := strings.HasPrefix(a.req.URL.Path, "/v1/")
-	if a.route = a.plainRoute("/openai/v1"); plainPath {
+	a.route = a.plainRoute("/openai/v1")
+	if plainPath {
 		a.route = a.plainRoute("/v1")
 	}
 	invoke := invokePath.FindStringSubmatch(a.req.URL.EscapedPath())

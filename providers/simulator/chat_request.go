@@ -196,7 +196,9 @@ func (r *reader) chatHistory(messages *value) {
 		r.chatOnly(message, rules.messageFields)
 		r.oneOf(r.need(message, "role"), rules.roles)
 		role := message.get("role").str()
-		r.strictIf(rules.mistral && (role == "system" && among(previous, "assistant tool") || role == "user" && previous == "tool"), message, "Unexpected role '%s' after role '%s'", role, previous)
+		lateSystem := role == "system" && among(previous, "assistant tool")
+		userAfterTool := role == "user" && previous == "tool"
+		r.strictIf(rules.mistral && (lateSystem || userAfterTool), message, "Unexpected role '%s' after role '%s'", role, previous)
 		if role == "tool" {
 			id := r.pattern(r.need(message, "tool_call_id"), rules.callID)
 			r.strictIf(!slices.Contains(open, id), message, "Invalid parameter: messages with role 'tool' must be a response to a preceding message with 'tool_calls'.")

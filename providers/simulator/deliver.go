@@ -47,7 +47,8 @@ func (s *Simulator) deliver(ctx context.Context, w http.ResponseWriter, x *excha
 func (d *delivery) end(o outcome, status int) {
 	use := d.reply.usage
 	if o != served && !d.prompt.background { // That runs on, whoever listens.
-		use.Output, use.Reasoning = d.sent, min(d.sent, use.Reasoning)
+		use.Output = d.sent
+		use.Reasoning = min(d.sent, use.Reasoning)
 	}
 	d.sim.end(d.exchange, o, status, use)
 }

@@ -74,7 +74,8 @@ func anthropicModels() []model {
 	}
 	v5 := func(id, group string, cacheMin int, r claudeRules) model {
 		m := v4(id, group, effortsToMax, cacheMin, r)
-		m.thinks, m.claude.fixedSampling = true, true
+		m.thinks = true
+		m.claude.fixedSampling = true
 		m.claude.systemRole = cmp.Or(r.systemRole, systemAlways)
 		m.retains = id == "claude-opus-5-6" || strings.HasPrefix(id, "claude-fable-")
 		return m
@@ -173,13 +174,17 @@ func (r *rules) findModel(id string, configured []Model) (model, bool) {
 		m, found = r.models[i], true
 	} else if i := slices.IndexFunc(r.families, func(m model) bool { return matches(m.id, id) }); i >= 0 {
 		m, found = r.families[i], true
-		m.id, m.cacheMin = id, cmp.Or(m.cacheMin, 1024)
+		m.id = id
+		m.cacheMin = cmp.Or(m.cacheMin, 1024)
 	}
 	for _, c := range configured {
 		if matches(c.ID, id) {
 			found = found || c.ID != ""
-			m.window, m.maxOutput = cmp.Or(c.ContextWindow, m.window), cmp.Or(c.MaxOutput, m.maxOutput)
-			m.words, m.latency, m.pace = cmp.Or(c.Words, m.words), cmp.Or(c.Latency, m.latency), cmp.Or(c.Pace, m.pace)
+			m.window = cmp.Or(c.ContextWindow, m.window)
+			m.maxOutput = cmp.Or(c.MaxOutput, m.maxOutput)
+			m.words = cmp.Or(c.Words, m.words)
+			m.latency = cmp.Or(c.Latency, m.latency)
+			m.pace = cmp.Or(c.Pace, m.pace)
 		}
 	}
 	m.group = cmp.Or(m.group, m.id)

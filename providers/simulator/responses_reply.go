@@ -144,7 +144,8 @@ func (x *exchange) reasoningItem(thought []string) outputItem {
 	if x.prompt.encrypt {
 		rest = `,"encrypted_content":` + quote(x.sign(formEncrypted, "", 0, 0))
 	}
-	it.added, it.done = fmt.Sprintf(item, it.id, "", ""), fmt.Sprintf(item, it.id, summary, rest)
+	it.added = fmt.Sprintf(item, it.id, "", "")
+	it.done = fmt.Sprintf(item, it.id, summary, rest)
 	return it
 }
 
@@ -152,7 +153,8 @@ func messageItem(text []string, phase string) outputItem {
 	it := outputItem{kind: textPart, id: newID("msg_", 50)}
 	const item, part = `{"id":%q,"type":"message","status":%q,"role":"assistant","phase":%q,"content":[%s]}`, `{"type":"output_text","annotations":[],"text":%s}`
 	whole := fmt.Sprintf(part, joined(text))
-	it.added, it.done = fmt.Sprintf(item, it.id, "in_progress", phase, ""), fmt.Sprintf(item, it.id, "completed", phase, whole)
+	it.added = fmt.Sprintf(item, it.id, "in_progress", phase, "")
+	it.done = fmt.Sprintf(item, it.id, "completed", phase, whole)
 	it.event("content_part.added", `"content_index":0,"part":`+part, `""`)
 	it.deltas("output_text", `"content_index":0,`, text)
 	it.event("output_text.done", `"content_index":0,"text":%s`, joined(text))

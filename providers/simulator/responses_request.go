@@ -79,7 +79,9 @@ func (r *responsesReader) previous(id *value) {
 		r.refuseIf(true, id, "Previous response with id '%s' not found.", id.str())
 		r.refusal.code = "previous_response_not_found"
 	}
-	r.continued, r.p.previousTokens, r.p.calls = true, int64(s.A), int(s.B)
+	r.continued = true
+	r.p.previousTokens = int64(s.A)
+	r.p.calls = int(s.B)
 }
 
 func (r *responsesReader) tools(tools *value, namespace string) {

@@ -205,7 +205,8 @@ func (x *exchange) read(body []byte, readErr error, configured []Model) *refusal
 		x.format.read(r, root)
 	}
 	x.prompt.readServing(root)
-	x.Step, x.Thinking = x.prompt.calls, x.prompt.thinking
+	x.Step = x.prompt.calls
+	x.Thinking = x.prompt.thinking
 	if r.refusal == nil && x.route.op == opGenerate {
 		return x.checkWindow()
 	}
@@ -259,7 +260,9 @@ func (s *Simulator) admit(x *exchange, wrong *refusal, h http.Header) *refusal {
 	}
 	sc.spend(upFront, charge{})
 	sc.inFlight++
-	x.scope, x.reserved, x.promptUse = sc, upFront, use
+	x.scope = sc
+	x.reserved = upFront
+	x.promptUse = use
 	x.account.cache.write(x.rules.cache, prefixes, hit, now)
 	return nil
 }
@@ -290,7 +293,9 @@ func (x *exchange) settle(o outcome, status int, use Usage) {
 		return
 	}
 	x.ended = true
-	x.Outcome, x.Status, x.Usage = string(o), status, use
+	x.Outcome = string(o)
+	x.Status = status
+	x.Usage = use
 	for _, c := range x.counts {
 		c.InFlight--
 		*c.counter(o)++

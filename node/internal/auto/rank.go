@@ -254,12 +254,14 @@ const trialTokens = 2000
 // new conversation, and the others by a small side request, which risks little.
 func (t Task) assume(c, known Candidate, lightest int) Speed {
 	const doubt = 1.25
+	smallSideRequest := t.Work == Side && t.InputTokens <= trialTokens
+	worthATrial := level(c.Tier) == lightest || smallSideRequest
 	switch l := float64(level(c.Tier)); {
 	case c.Speed.Measured():
 		return c.Speed
 	case !known.Speed.Measured():
 		return typical.times(l / 2)
-	case t.Goal == Fast && t.Current == "" && (level(c.Tier) == lightest || t.Work == Side && t.InputTokens <= trialTokens):
+	case t.Goal == Fast && t.Current == "" && worthATrial:
 		return known.Speed.times(0.6 + 0.05*l)
 	default:
 		return known.Speed.times(doubt * l / float64(level(known.Tier)))

@@ -48,7 +48,8 @@ func HintsOf(h http.Header) Hints {
 		Role:     h.Get("X-Claude-Code-Agent-Type"),
 	}
 	if role := h.Get("X-Openai-Subagent"); role != "" {
-		hints.SubAgent, hints.Role = role+h.Get("Thread-Id"), role
+		hints.SubAgent = role + h.Get("Thread-Id")
+		hints.Role = role
 	}
 	switch kind := h.Get("X-Interaction-Type"); kind {
 	case "conversation-subagent":

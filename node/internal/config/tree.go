@@ -131,7 +131,8 @@ func (b *builder) pair(keyNode, valueNode *yaml.Node, flow bool) (key, value tre
 	}
 	// To YAML, {rpm:5} has a key and no value. The first release took it for both.
 	name, text, tight := strings.Cut(key.text, ":")
-	if tight && flow && !key.quoted && value.shape == null && valueNode.Value == "" {
+	noValue := value.shape == null && valueNode.Value == ""
+	if tight && flow && !key.quoted && noValue {
 		key.text = name
 		value = tree{shape: scalar, text: strings.Trim(text, `"'`)}
 	}

@@ -228,12 +228,16 @@ func (s *shell) relay(c command) flow {
 
 func (s *shell) network(c command, held flow) flow {
 	name, private := c.name(), c.stdin.and(c.inner).private
-	remote := name != "scp" && name != "rsync" || strings.Contains(c.words[len(c.words)-1], ":")
+	copies := name == "scp" || name == "rsync"
+	remote := !copies || strings.Contains(c.words[len(c.words)-1], ":")
 	keepsName := name == "wget" || c.has("O", "--remote-name")
 	for i, w := range c.words[1:] {
 		before := c.words[i]
-		sent := name == "scp" || name == "rsync" || before == "-T" || before == "--upload-file" || strings.Contains(w, "@") || strings.HasPrefix(w, "--post-file")
-		if sent && before != "-i" && before != "--exclude" && !strings.HasPrefix(w, "--exclude") && privateFile.MatchString(w) {
+		uploaded := before == "-T" || before == "--upload-file"
+		posted := strings.Contains(w, "@") || strings.HasPrefix(w, "--post-file")
+		staysHere := before == "-i" || before == "--exclude" || strings.HasPrefix(w, "--exclude")
+		sent := (copies || uploaded || posted) && !staysHere
+		if sent && privateFile.MatchString(w) {
 			private = w
 		}
 		switch {

@@ -70,7 +70,11 @@ func (s *shell) amend(target string) {
 func (s *shell) files(c command) {
 	operands := c.operands()
 	isVital := func(p string) bool { return vital.MatchString(s.resolve(strings.TrimSuffix(p, "*"))) }
-	switch name := c.name(); {
+	name := c.name()
+	mirrors := name == "rsync" && c.has("--delete") && !c.has("n")
+	formats := strings.HasPrefix(name, "mkfs") || name == "blkdiscard" || name == "wipefs" && c.has("a", "--all")
+	changesAccess := name == "chmod" || name == "chown" || name == "chgrp"
+	switch {
 	case name == "rm", name == "shred", name == "rimraf":
 		recursive := name == "rimraf" || c.has("r", "R", "--recursive")
 		for _, target := range operands {
@@ -78,7 +82,7 @@ func (s *shell) files(c command) {
 		}
 	case name == "find":
 		s.find(c)
-	case name == "rsync" && c.has("--delete") && !c.has("n") && len(operands) > 1 && isVital(operands[len(operands)-1]):
+	case mirrors && len(operands) > 1 && isVital(operands[len(operands)-1]):
 		s.remove(operands[len(operands)-1], true)
 	case name == "mv" && len(operands) > 1 && (operands[len(operands)-1] == "/dev/null" || isVital(operands[0])):
 		s.remove(operands[0], true)
@@ -92,9 +96,9 @@ func (s *shell) files(c command) {
 				s.overwrite(target)
 			}
 		}
-	case (strings.HasPrefix(name, "mkfs") || name == "blkdiscard" || name == "wipefs" && c.has("a", "--all")) && slices.ContainsFunc(operands, disk.MatchString):
+	case formats && slices.ContainsFunc(operands, disk.MatchString):
 		s.findings.add(Block, ruleSystem, "%s erases a disk", name)
-	case (name == "chmod" || name == "chown" || name == "chgrp") && c.has("R", "--recursive") && slices.ContainsFunc(operands, isVital):
+	case changesAccess && c.has("R", "--recursive") && slices.ContainsFunc(operands, isVital):
 		s.findings.add(Block, ruleSystem, "it changes who may use the files of the system or the home directory")
 	case name == "tee", name == "chmod" && !strings.HasSuffix(c.String(), "authorized_keys"):
 		for _, target := range operands {

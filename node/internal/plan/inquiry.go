@@ -95,7 +95,8 @@ func (s *State) recheck(failed *Event, now time.Time) (Decision, bool) {
 	at := slices.Index(m.Candidates, failed.Place)
 	done := slices.ContainsFunc(s.Events, func(e Event) bool { return e.Stage == Recheck })
 	tooSoon := now.Before(failed.Ended.Add(failed.Failure.RetryAfter))
-	if done || tooSoon || s.overdue(now) || at < 0 || has(m.Excluded, at) {
+	gone := at < 0 || has(m.Excluded, at)
+	if done || tooSoon || gone || s.overdue(now) {
 		return Decision{}, false
 	}
 	skip := slices.Repeat([]bool{true}, len(m.Candidates))

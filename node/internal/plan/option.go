@@ -183,7 +183,9 @@ func (o *option) faults() int {
 func (o *option) worthAnotherKey() bool {
 	const few = allowance / breakCost / 2
 	for i, h := range o.health {
-		if !has(o.ruledOut, i) && !h.failedHere && h.breaks > 0 && h.breaks == h.faults && h.breaks < few {
+		untried := !has(o.ruledOut, i) && !h.failedHere
+		onlyBroke := h.breaks > 0 && h.breaks == h.faults
+		if untried && onlyBroke && h.breaks < few {
 			return true
 		}
 	}

@@ -174,8 +174,12 @@ func loops(calls []Call) []bool {
 	mark(sameActions, func(i int) bool { return calls[i].Action != "" && calls[i].Action == calls[i-1].Action })
 	growth := func(i int) int64 { return calls[i].prompt() - calls[i-1].prompt() }
 	mark(sameShapes, func(i int) bool {
-		return calls[i].Action == "" && calls[i].Conversation != "" && calls[i].Tokens.Output == calls[i-1].Tokens.Output &&
-			growth(i) > 0 && (i > 1 && growth(i) == growth(i-1) || i+1 < len(calls) && growth(i) == growth(i+1))
+		onlyShapeKnown := calls[i].Action == "" && calls[i].Conversation != ""
+		sameOutput := calls[i].Tokens.Output == calls[i-1].Tokens.Output
+		likeLast := i > 1 && growth(i) == growth(i-1)
+		likeNext := i+1 < len(calls) && growth(i) == growth(i+1)
+		growsSteadily := growth(i) > 0 && (likeLast || likeNext)
+		return onlyShapeKnown && sameOutput && growsSteadily
 	})
 	return marks
 }

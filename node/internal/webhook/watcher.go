@@ -68,7 +68,9 @@ func (w *watcher) news(f Fleet, hooks map[string]catalog.Webhook, latest map[str
 func (w *watcher) noteStopped(f Fleet) {
 	stopped := map[string]bool{}
 	for _, m := range f.Members {
-		stopped[m.ID] = m.Draining && !m.Trouble.Unready() || !m.Alive && w.stopped[m.ID]
+		stopping := m.Draining && !m.Trouble.Unready()
+		stillStopped := !m.Alive && w.stopped[m.ID]
+		stopped[m.ID] = stopping || stillStopped
 	}
 	w.stopped = stopped
 }

@@ -41,7 +41,9 @@ func (t *callTracker) track(in *toolCall) (call *trackedCall, begins bool) {
 		call = t.calls[len(t.calls)-1]
 	}
 	// A name may come in pieces too, between the id and the arguments.
-	if call != nil && call.id != "" && !call.argued && in.ID == "" && in.Index != nil && name != call.name {
+	beforeArguments := call != nil && call.id != "" && !call.argued
+	byIndexAlone := in.ID == "" && in.Index != nil
+	if beforeArguments && byIndexAlone && name != call.name {
 		name = call.name + name
 		call.name = name
 	}
@@ -80,5 +82,7 @@ func (c *trackedCall) endsBefore(in *toolCall, name, arguments string) bool {
 		return true
 	}
 	// The same tool again, or a server that repeats the name on every fragment.
-	return c.arguments.Closed() && (strings.HasPrefix(arguments, "{") && (in.ID == "" || !c.arguments.Bare()) || in.ID == "" && in.Index == nil)
+	newArguments := strings.HasPrefix(arguments, "{") && (in.ID == "" || !c.arguments.Bare())
+	unlabelled := in.ID == "" && in.Index == nil
+	return c.arguments.Closed() && (newArguments || unlabelled)
 }

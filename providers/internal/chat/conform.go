@@ -25,7 +25,9 @@ func (Protocol) Passes(fields rawjson.Object, t *fit.Target) bool {
 	}
 	return !hasMediaResult(fields) && !fields.Any("tools", func(tool rawjson.Object) bool {
 		name := tool.Object("function").Text("name")
-		return name != "" && t.ToolName(name) != name || tool.Text("type") == "custom" && !t.FreeformTools
+		badName := name != "" && t.ToolName(name) != name
+		badType := tool.Text("type") == "custom" && !t.FreeformTools
+		return badName || badType
 	})
 }
 
@@ -108,8 +110,11 @@ func conformThinking(e *fit.Editor, forced bool) turn.Thinking {
 	asked := in.decode()
 	// A client that uses a dialect's own field knows what it is talking to, unless it asks for the impossible.
 	dialect := slices.ContainsFunc(own, func(m rawjson.Member) bool { return m.Name != "reasoning_effort" })
-	impossible := in.Switch.Type == "disabled" && e.Disable == "" && e.ThinksByDefault || in.Switch.Type == "enabled" && e.Thinking == profile.ThinkingAdaptive
-	if dialect && !impossible || e.Efforts == nil && e.Thinking == profile.ThinkingUnknown || e.Thinking == profile.ThinkingObject {
+	cannotDisable := in.Switch.Type == "disabled" && e.Disable == "" && e.ThinksByDefault
+	cannotEnable := in.Switch.Type == "enabled" && e.Thinking == profile.ThinkingAdaptive
+	knowsTarget := dialect && !cannotDisable && !cannotEnable
+	noRules := e.Efforts == nil && e.Thinking == profile.ThinkingUnknown
+	if knowsTarget || noRules || e.Thinking == profile.ThinkingObject {
 		return asked
 	}
 	sent := e.Think(asked, fit.Turn{Tools: len(e.Fields.Array("tools")) > 0, Forced: forced})

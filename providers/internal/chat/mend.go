@@ -92,7 +92,8 @@ func (m *mender) choice(choice *rawjson.Object) bool {
 	if changed {
 		choice.Set(field, message.Value())
 	}
-	if len(state.calls) > 0 && (finish == "stop" || finish == "end_turn" || whole && finish == "") {
+	endsPlainly := finish == "stop" || finish == "end_turn" || whole && finish == ""
+	if len(state.calls) > 0 && endsPlainly {
 		choice.SetText("finish_reason", "tool_calls")
 		changed = true
 	}
@@ -113,7 +114,8 @@ func (m *mender) call(state *mendedChoice, out *rawjson.Object, whole bool) bool
 	}
 	call := &state.calls[tracked.position]
 	m.fragments++
-	if call.arguments && in.ID == "" && in.Function != nil && in.Function.Name == "" && in.Function.Arguments != "" {
+	onlyArguments := in.ID == "" && in.Function != nil && in.Function.Name == ""
+	if call.arguments && onlyArguments && in.Function.Arguments != "" {
 		m.growing = tracked
 	}
 
@@ -137,9 +139,10 @@ func (c *mendedCall) function(out *rawjson.Object, in *function, name string, wh
 		c.name = name
 	}
 	arguments := string(in.Arguments)
-	if blank := strings.TrimSpace(arguments) == ""; whole && (blank || arguments == "null") {
+	switch none := strings.TrimSpace(arguments) == "" || arguments == "{}" || arguments == "null"; {
+	case none && whole:
 		arguments = "{}"
-	} else if !c.arguments && !whole && (blank || arguments == "{}" || arguments == "null") {
+	case none && !c.arguments:
 		arguments = "" // a placeholder, which real fragments may follow
 	}
 	c.arguments = c.arguments || arguments != ""

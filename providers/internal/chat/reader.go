@@ -74,7 +74,8 @@ func (d *reader) Event(e sse.Event) (sse.Event, error) {
 		return sse.Event{}, nil
 	}
 	in, err := d.chunks.Decode(e.Data)
-	if len(in.Choices) > 0 && in.Choices[0].Delta == nil && in.Choices[0].Message != nil && in.Object != "chat.completion.chunk" && !d.Begun {
+	hasMessage := len(in.Choices) > 0 && in.Choices[0].Delta == nil && in.Choices[0].Message != nil
+	if hasMessage && in.Object != "chat.completion.chunk" && !d.Begun {
 		return e, protocol.ErrWhole
 	}
 	if fault := d.read(in, e.Data, false); fault != nil {

@@ -32,7 +32,11 @@ func NewEditor(o *scan.Outline, t *Target) *Editor {
 	given, done := o.Get(o.History), 0
 	for _, s := range o.States {
 		own := s.Issuer != "" && t.Issued(s.Issuer) && slices.Contains(t.States, s.Kind)
-		e.Stale = e.Stale || s.Issuer != "" && !own || s.Empty && t.SignedThinking || t.Repairs.Has(profile.DropState)
+		foreign := s.Issuer != "" && !own
+		unsigned := s.Empty && t.SignedThinking
+		if foreign || unsigned || t.Repairs.Has(profile.DropState) {
+			e.Stale = true
+		}
 		if !own {
 			continue
 		}

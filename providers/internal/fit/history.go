@@ -182,10 +182,17 @@ func (f *fitter) result(content []turn.Part) ([]turn.Part, error) {
 
 func (f *fitter) reads(p turn.Part) bool {
 	f.t.Note("media_type", p.Kind == turn.Image && p.Media.Relabel())
-	if p.Media.URL != "" && (f.t.NoMediaURLs || p.Kind == turn.Document && !f.t.DocumentURLs && !f.t.DocumentURLParts) {
+	byURL := p.Media.URL != ""
+	switch {
+	case byURL && f.t.NoMediaURLs:
 		return false
+	case p.Kind == turn.Image:
+		return !f.t.NoVision
+	case p.Kind == turn.Document:
+		fetches := f.t.DocumentURLs || f.t.DocumentURLParts
+		return !f.t.NoDocuments && (fetches || !byURL)
 	}
-	return p.Kind == turn.Image && !f.t.NoVision || p.Kind == turn.Document && !f.t.NoDocuments || p.Kind == turn.Audio && f.t.Audio
+	return p.Kind == turn.Audio && f.t.Audio
 }
 
 // replays reports whether reasoning goes back to the target.
@@ -207,7 +214,8 @@ func (f *fitter) replays(p *turn.Part) bool {
 		return false
 	}
 	takesText := t.Basic || slices.Contains(t.States, envelope.Plain)
-	return takesText && p.Text != "" && (t.Replay == profile.ReplayRequired || t.Replay == profile.ReplayOwn && t.Owns(p.State))
+	wanted := t.Replay == profile.ReplayRequired || t.Replay == profile.ReplayOwn && t.Owns(p.State)
+	return takesText && wanted && p.Text != ""
 }
 
 func extend(messages []turn.Message, role turn.Role, parts ...turn.Part) []turn.Message {
@@ -245,7 +253,8 @@ func (f *fitter) ending() {
 		return
 	}
 	p := &last.Parts[len(last.Parts)-1]
-	if f.t.Prefill == profile.PrefillRefused || p.Kind != turn.Text || f.t.ThinkingLeads && f.r.Thinking.Mode == turn.On {
+	opensWithThinking := f.t.ThinkingLeads && f.r.Thinking.Mode == turn.On
+	if f.t.Prefill == profile.PrefillRefused || p.Kind != turn.Text || opensWithThinking {
 		f.t.Omit("prefill")
 		f.r.Add(turn.User, turn.TextPart(CarryOn))
 		return

@@ -45,8 +45,10 @@ func (f *fitter) stops() (ours []string) {
 	const most, longest = 32, 256 // The search for more would be slow.
 	var theirs []string
 	for _, stop := range f.r.Stop {
+		hasRoom := f.t.MaxStops == 0 || len(theirs) < f.t.MaxStops
+		refused := f.t.NoBlankText && strings.TrimSpace(stop) == ""
 		switch {
-		case (f.t.MaxStops == 0 || len(theirs) < f.t.MaxStops) && (!f.t.NoBlankText || strings.TrimSpace(stop) != ""):
+		case hasRoom && !refused:
 			theirs = append(theirs, stop)
 		case !f.t.Note("stop", stop == "" || len(stop) > longest || len(ours) == most):
 			ours = append(ours, stop)
@@ -117,12 +119,13 @@ type Turn struct {
 // only if it can be turned off.
 func (t *Target) Think(asked turn.Thinking, in Turn) turn.Thinking {
 	sent := t.thinking(asked, in)
+	needsEffort := t.Thinking == profile.ThinkingEffort && !t.ThinksByDefault
 	switch {
 	case asked.Mode == turn.On && sent.Mode != turn.On, asked.Mode == turn.Off && t.thinks(sent), 0 < sent.Budget && sent.Budget < asked.Budget:
 		t.Omit("thinking")
 	case asked.Effort != "" && sent.Effort != asked.Effort && sent.Budget == 0:
 		t.Omit("effort")
-	case asked.Mode == turn.On && sent.Effort == "" && t.Thinking == profile.ThinkingEffort && !t.ThinksByDefault && !t.Native:
+	case asked.Mode == turn.On && sent.Effort == "" && needsEffort && !t.Native:
 		t.Omit("thinking") // Only an effort could ask for it.
 	}
 	return sent
@@ -133,10 +136,13 @@ func (t *Target) thinking(asked turn.Thinking, in Turn) turn.Thinking {
 		return turn.Thinking{}
 	}
 	budgeted := t.Thinking == profile.ThinkingBudget || t.Thinking == profile.ThinkingUnknown && t.ThinkingLeads
+	effortsUnknown := t.Thinking == profile.ThinkingEffort && t.Efforts == nil && !t.ThinkingLeads
+	unsigned := in.Unsigned && !t.Basic
+	budgetRefused := budgeted && t.ThinkingLeads && (unsigned || in.Forced || in.Cap <= minBudget)
 	switch {
 	case in.Tools && t.ToolsNeed != "":
 		return turn.Thinking{Mode: turn.Off, Effort: "none"}
-	case t.Native && t.Named && t.Efforts == nil && t.Thinking == profile.ThinkingEffort && !t.ThinkingLeads && !in.Forced:
+	case t.Native && t.Named && effortsUnknown && !in.Forced:
 		// A client that names the model knows its efforts better than the rules do.
 		if asked.Mode == turn.Off {
 			asked.Effort = "none"
@@ -144,7 +150,7 @@ func (t *Target) thinking(asked turn.Thinking, in Turn) turn.Thinking {
 		return turn.Thinking{Mode: asked.Mode, Effort: asked.Effort}
 	case asked.Mode == turn.Off,
 		in.Forced && t.Choice == profile.ChoiceNotThinking && t.thinks(asked),
-		asked.Mode == turn.On && budgeted && t.ThinkingLeads && (in.Unsigned && !t.Basic || in.Forced || in.Cap <= minBudget):
+		asked.Mode == turn.On && budgetRefused:
 		return t.leastThinking()
 	case budgeted && asked.Mode == turn.On:
 		budget := min(asked.Tokens(), cmp.Or(t.MaxBudget, asked.Tokens()))
@@ -216,7 +222,9 @@ func (t *Target) Sample(fields *rawjson.Object, thinking turn.Thinking) (changed
 			changed = t.Note(name, rawjson.Present(fields.Get(name)) && fields.Delete(name)) || changed
 		}
 	}
-	if t.Sampling == profile.SamplingNever || t.Sampling == profile.SamplingNotThinking && t.thinks(thinking) || t.ThinkingLeads && thinking.Budget > 0 {
+	barredByThinking := t.Sampling == profile.SamplingNotThinking && t.thinks(thinking)
+	barredByBudget := t.ThinkingLeads && thinking.Budget > 0
+	if t.Sampling == profile.SamplingNever || barredByThinking || barredByBudget {
 		drop("temperature", "top_p", "top_k")
 	}
 	if t.NoPenalties {

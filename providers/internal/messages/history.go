@@ -18,7 +18,8 @@ func conformHistory(e *fit.Editor, thinkingMatters bool) (unsigned bool) {
 	noSystemTurns := e.Basic || !e.Named && e.SystemTurns == profile.Refused
 	blanks := e.NoBlankText && mayHoldBlank(e.Fields.Get("messages"))
 	thinkingMatters = thinkingMatters || !e.Named && e.Thinking == profile.ThinkingBudget
-	if !mend && !noSystemTurns && !blanks && !thinkingMatters && !e.Stale && e.IDsFit("tool_use_id", 1) {
+	mayChange := mend || noSystemTurns || blanks || e.Stale
+	if !mayChange && !thinkingMatters && e.IDsFit("tool_use_id", 1) {
 		return false
 	}
 	var loop fit.ToolTurn
@@ -48,7 +49,8 @@ func conformHistory(e *fit.Editor, thinkingMatters bool) (unsigned bool) {
 			return rawjson.Remove(m) // An empty message is an error.
 		}
 		// Pairing will give each call a result, and so keep the loop open.
-		loop.Next(role, thinks, calls, results || mend && role != turn.Assistant && loop.Awaits())
+		willGetResults := mend && role != turn.Assistant && loop.Awaits()
+		loop.Next(role, thinks, calls, results || willGetResults)
 		loop.Unsigned = loop.Unsigned || lost && calls
 		return e.Note("system_messages", noSystemTurns && m.Text("role") == "system") && asUser(m) || changed
 	})
@@ -120,9 +122,12 @@ func pairCalls(e *fit.Editor) {
 		if s.Value.block != nil {
 			blocks = append(blocks, s.Value.block)
 		}
-		// The user's messages in a row become one.
-		if i+1 < len(steps) && (steps[i+1].Value.message == s.Value.message || s.Role == turn.User && steps[i+1].Role == turn.User) {
-			continue
+		if i+1 < len(steps) {
+			next := steps[i+1]
+			bothUsers := s.Role == turn.User && next.Role == turn.User // Those in a row become one.
+			if next.Value.message == s.Value.message || bothUsers {
+				continue
+			}
 		}
 		message.Set("content", rawjson.Array(blocks))
 		messages = append(messages, message.Value())

@@ -60,7 +60,8 @@ type Head struct {
 
 // Failed reports whether it is an error.
 func (h *Head) Failed() bool {
-	return rawjson.Filled(h.Error) && h.Error.Kind() != 'f' || h.Type == "error" || h.Object == "error" || h.Base.Code != 0
+	hasError := rawjson.Filled(h.Error) && h.Error.Kind() != 'f'
+	return hasError || h.Type == "error" || h.Object == "error" || h.Base.Code != 0
 }
 
 // KeepAlive reports whether an event's name or type is that of a keep-alive.

@@ -29,9 +29,11 @@ func (Protocol) Passes(fields rawjson.Object, t *fit.Target) bool {
 		}
 		return !fields.Any("tools", newer) && !fields.Any("input", newer)
 	}
-	return t.Replay != profile.ReplayRequired && !fields.Any("tools", beyond("function")) &&
-		!fields.Any("input", beyond("", "message", "reasoning", "function_call", "function_call_output")) &&
-		fields.Get("client_metadata") == nil && (!t.NoEncryption || fields.Get("include") == nil)
+	refusedField := fields.Get("client_metadata") != nil || t.NoEncryption && fields.Get("include") != nil
+	if refusedField || t.Replay == profile.ReplayRequired {
+		return false
+	}
+	return !fields.Any("tools", beyond("function")) && !fields.Any("input", beyond("", "message", "reasoning", "function_call", "function_call_output"))
 }
 
 // Conform implements protocol.Client. The settings of a client that named this
@@ -109,7 +111,12 @@ func conformHistory(e *fit.Editor) (err error) {
 			changed = mend && it.Get("name") != nil && e.CalledName(it) || changed
 			changed = e.CallID(it, "call_id") || changed
 		}
-		return e.Note("item_ids", (orphaned || mend && hasForeignID(*it)) && !isReference(*it) && it.Delete("id")) || changed
+		refusedID := orphaned || mend && hasForeignID(*it)
+		if refusedID && !isReference(*it) && it.Delete("id") {
+			e.Omit("item_ids")
+			return true
+		}
+		return changed
 	})
 	// The provider may hold the other half of a pair.
 	held := rawjson.Present(e.Fields.Get("previous_response_id")) || rawjson.Present(e.Fields.Get("conversation"))

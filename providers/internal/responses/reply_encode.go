@@ -120,13 +120,15 @@ func (enc *encoder) close(out []byte, r *turn.Reply, p *turn.Part) []byte {
 		if f.textField == "arguments" {
 			out = field(out, "name", p.Tool.Name)
 		}
-		if out = sse.EndTyped(out); f.partEvents != "" {
+		out = sse.EndTyped(out)
+		if f.partEvents != "" {
 			out = sse.EndTyped(field(enc.about(out, f.partEvents+".done"), "part", encodeText(p)))
 		}
 	}
 	done := encodeItem(r, enc.index, p, true)
 	out = sse.EndTyped(field(field(enc.begin(out, "response.output_item.done"), "output_index", enc.index), "item", &done))
-	enc.index, enc.hasText = enc.index+1, false
+	enc.index++
+	enc.hasText = false
 	return out
 }
 
@@ -180,27 +182,32 @@ func encodeItem(r *turn.Reply, index int, p *turn.Part, done bool) item {
 	out := item{ID: familyOf(p).idPrefix + r.ID + strconv.Itoa(index), Status: "in_progress"}
 	texts := []part{}
 	if done {
-		if out.Status = "completed"; p.Text != "" {
-			texts = append(texts, encodeText(p))
-		}
+		out.Status = "completed"
+	}
+	if done && p.Text != "" {
+		texts = append(texts, encodeText(p))
 	}
 	switch {
 	case p.Kind == turn.Text:
-		out.Type, out.Role, out.Content = "message", "assistant", &content{List: texts}
-		out.Phase = p.Phase
+		return item{ID: out.ID, Status: out.Status, Type: "message", Role: "assistant", Phase: p.Phase, Content: &content{List: texts}}
 	case p.Kind == turn.Reasoning:
-		if out.Type, out.Status, out.Summary = "reasoning", "", texts; done {
+		out = item{ID: out.ID, Type: "reasoning", Summary: texts}
+		if done {
 			out.Encrypted = p.State.String()
 		}
+		return out
 	case p.Tool.Kind == turn.ToolSearch:
-		out.Type, out.CallID, out.Execution, out.Arguments = "tool_search_call", p.ID, "client", turn.ArgumentsObject(p.Text)
+		return item{ID: out.ID, Status: out.Status, Type: "tool_search_call", CallID: p.ID, Execution: "client", Arguments: turn.ArgumentsObject(p.Text)}
 	case p.Tool.Kind == turn.Freeform:
-		out.Type, out.Input = "custom_tool_call", rawjson.AppendString(nil, p.Text)
-		out.CallID, out.Namespace, out.Name = p.ID, p.Tool.Namespace, p.Tool.Name
+		out.Type = "custom_tool_call"
+		out.Input = rawjson.AppendString(nil, p.Text)
 	default:
-		out.Type, out.Arguments = "function_call", rawjson.AppendString(nil, p.Text)
-		out.CallID, out.Namespace, out.Name = p.ID, p.Tool.Namespace, p.Tool.Name
+		out.Type = "function_call"
+		out.Arguments = rawjson.AppendString(nil, p.Text)
 	}
+	out.CallID = p.ID
+	out.Namespace = p.Tool.Namespace
+	out.Name = p.Tool.Name
 	return out
 }
 

@@ -107,7 +107,6 @@ func (d decoder) tools(tools []tool, namespace string) {
 }
 
 func (d decoder) item(in *item) error {
-	call := turn.Part{Kind: turn.Call, ID: cmp.Or(in.CallID, in.ID)}
 	d.Skip("input", in.Extra)
 	switch in.Type {
 	case "", "message", "agent_message":
@@ -119,18 +118,16 @@ func (d decoder) item(in *item) error {
 		}
 		d.Add(turn.Assistant, turn.ReasoningPart(text, in.Encrypted, envelope.Encrypted))
 	case "function_call":
-		call.Tool, call.Text = toolName("function", in.Namespace, in.Name), rawjson.Loose(in.Arguments)
-		d.Add(turn.Assistant, call)
+		d.call(in, "function", rawjson.Loose(in.Arguments))
 	case "custom_tool_call":
-		call.Tool, call.Text = toolName("custom", in.Namespace, in.Name), rawjson.String(in.Input)
-		d.Add(turn.Assistant, call)
+		d.call(in, "custom", rawjson.String(in.Input))
 	case "function_call_output", "custom_tool_call_output":
 		content, err := d.content(in.Output)
 		d.Add(turn.User, turn.Part{Kind: turn.Result, ID: in.CallID, Content: content})
 		return err
 	case "tool_search_call":
-		if call.Tool, call.Text = toolName(toolSearch, "", ""), rawjson.Loose(in.Arguments); in.Execution != "server" {
-			d.Add(turn.Assistant, call)
+		if in.Execution != "server" {
+			d.call(in, toolSearch, rawjson.Loose(in.Arguments))
 		}
 	case "tool_search_output":
 		d.searchOutput(in)
@@ -146,6 +143,10 @@ func (d decoder) item(in *item) error {
 		return turn.Untranslatable("an input item of type " + in.Type)
 	}
 	return nil
+}
+
+func (d decoder) call(in *item, toolType, input string) {
+	d.Add(turn.Assistant, turn.Part{Kind: turn.Call, ID: cmp.Or(in.CallID, in.ID), Tool: toolName(toolType, in.Namespace, in.Name), Text: input})
 }
 
 func (d decoder) message(in *item) error {
@@ -169,14 +170,17 @@ func (d decoder) message(in *item) error {
 // searchOutput declares the tools that a search found, and tells the model of them.
 func (d decoder) searchOutput(in *item) {
 	known := len(d.Tools)
-	if d.tools(in.Tools, ""); in.Execution == "server" {
+	d.tools(in.Tools, "")
+	if in.Execution == "server" {
 		return
 	}
 	result := turn.Part{Kind: turn.Result, ID: in.CallID, Content: []turn.Part{turn.TextPart("No tools were found.")}}
 	var names []string
 	for i := known; i < len(d.Tools); i++ {
 		t := &d.Tools[i]
-		t.Found, result.Loaded, names = true, append(result.Loaded, t.ToolName), append(names, t.Flat())
+		t.Found = true
+		result.Loaded = append(result.Loaded, t.ToolName)
+		names = append(names, t.Flat())
 	}
 	if names != nil {
 		result.Content[0].Text = "These tools are loaded and can be called: " + strings.Join(names, ", ")

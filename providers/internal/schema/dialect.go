@@ -200,7 +200,9 @@ func (r *rewriter) restate(s *rawjson.Object) {
 	// Closing a map, or a schema that allows anything, would leave it nothing to hold.
 	more := s.Get("additionalProperties")
 	isMap := hasType(*s, "object") && (more.Kind() == '{' || s.Get("properties") == nil && more.Kind() != 'f')
-	if isMap || s.Get("anyOf") != nil && s.Get("type") != nil || !typed && cmp.Or(s.Get("enum").Kind(), s.Get("const").Kind(), s.Get("type").Kind()) == 0 {
+	typedUnion := s.Get("anyOf") != nil && s.Get("type") != nil
+	allowsAnything := !typed && cmp.Or(s.Get("enum").Kind(), s.Get("const").Kind(), s.Get("type").Kind()) == 0
+	if isMap || typedUnion || allowsAnything {
 		r.note(Lost)
 	}
 	if hasType(*s, "object") && more.Kind() != 'f' {

@@ -105,7 +105,8 @@ func (s *Stream) Take(events []byte, last bool, now time.Time) []byte {
 		s.final = true
 	}
 	overdue := s.options.Patience > 0 && now.Sub(s.lastSent) >= s.options.Patience
-	if !s.final && s.options.Join && (s.options.Watched || s.begun || overdue) {
+	wanted := s.options.Watched || s.begun || overdue
+	if wanted && s.options.Join && !s.final {
 		a.assignRoles(s.joiner)
 		if a.safe > 0 && (a.visible || overdue) {
 			return s.show(now)

@@ -207,7 +207,8 @@ func (s *Sequencer) listSources() {
 // no reason counts as one, unless it leaves nothing or half a call.
 func (s *Sequencer) Complete() bool {
 	halfCall := func(b *Block) bool { return b.Kind == Call && !b.Empty() && !b.json.Closed() }
-	return s.Stopped || s.Done && (s.parts > 0 || s.Discard && s.Begun) && !slices.ContainsFunc(s.queue, halfCall)
+	hasContent := s.parts > 0 || s.Discard && s.Begun
+	return s.Stopped || s.Done && hasContent && !slices.ContainsFunc(s.queue, halfCall)
 }
 
 // Finish ends every part, and makes the stop reason agree with them: an agent
@@ -246,7 +247,10 @@ func (s *Sequencer) Events() ([]Event, error) {
 // advance emits what it can of the first block, and reports whether that closed it.
 func (s *Sequencer) advance(b *Block, followed bool) bool {
 	// A call keeps later parts waiting until its arguments are whole.
-	b.ended = b.ended || followed && (b.Kind != Call || b.json.Closed() && b.Tool.Name != "")
+	wholeCall := b.json.Closed() && b.Tool.Name != ""
+	if followed && (b.Kind != Call || wholeCall) {
+		b.ended = true
+	}
 	if b.Kind == Call {
 		switch {
 		case !b.ended && (b.Empty() || b.Tool.Name == ""):
