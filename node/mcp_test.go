@@ -91,6 +91,9 @@ func TestEveryToolIsTypedAndNeedsAClientKey(t *testing.T) {
 			t.Errorf("key %.5q gets %d", key, r.Status)
 		}
 	}
+	if r := n.Do(http.MethodPost, "/v1/mcp", `{}`, "X-Api-Key", "all", "Origin", "https://other.example"); r.Status != http.StatusForbidden {
+		t.Errorf("another site's page gets %d %s", r.Status, r.Body)
+	}
 	// No session comes first, so any node behind a load balancer can answer.
 	r := n.Do(http.MethodPost, "/v1/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"spillway_guard_check","arguments":{"command":"ls"}}}`,
 		"X-Api-Key", "all", "Content-Type", "application/json", "Accept", "application/json, text/event-stream")

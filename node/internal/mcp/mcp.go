@@ -82,8 +82,7 @@ func (t *Tools) Handler() func(w http.ResponseWriter, r *http.Request, client st
 
 	endpoint := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxBody, PropagateRequestCancellation: true,
-		// A load balancer on this machine passes on its own Host. A page that
-		// rebinds a name to this address still has no client key.
+		// A load balancer on this machine passes on its own Host, so checkOrigin looks for rebinding instead.
 		DisableLocalhostProtection: true,
 	})
 	return func(w http.ResponseWriter, r *http.Request, client string) {
@@ -100,8 +99,11 @@ func (t *Tools) Handler() func(w http.ResponseWriter, r *http.Request, client st
 	}
 }
 
-// admit holds a request's body to the limits, and counts what the SDK will make of it.
+// admit checks where a request is from, holds its body to the limits, and counts what the SDK will make of it.
 func admit(r *http.Request, memory *holding) *providers.Failure {
+	if f := checkOrigin(r); f != nil {
+		return f
+	}
 	if r.Method != http.MethodPost {
 		return nil
 	}
