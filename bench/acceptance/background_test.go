@@ -1,6 +1,8 @@
 package acceptance
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -8,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/openai/openai-go/v3"
 	openaioption "github.com/openai/openai-go/v3/option"
@@ -210,4 +213,26 @@ func TestABackgroundStreamGivesItsIDWhileItIsQueued(t *testing.T) {
 	l.awaitStats(t, "a hang-up", func(s simulator.Stats) bool { return s.Canceled == 1 })
 	finish()
 	wantBilled(t, g.Node(1), l, "default", 1)
+}
+
+func TestABackgroundResponseIsBilledThoughItsClientLeftBeforeItsID(t *testing.T) {
+	g := commonGateway(t)
+	for _, stream := range []bool{false, true} {
+		ctx, hangUp := context.WithCancel(t.Context())
+		l := g.addLab(t, labSpec{dialect: responses(), wrap: func(lab http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPost {
+					hangUp()
+					time.Sleep(100 * time.Millisecond) // for the gateway to notice
+				}
+				lab.ServeHTTP(w, r)
+			})
+		}})
+		err := errorOf(g.responsesSDK(0).New(ctx, inBackground(l.model, "hello"), openaioption.WithJSONSet("stream", stream)))
+		if !errors.Is(err, context.Canceled) {
+			t.Fatalf("the client got %v", err)
+		}
+		awaitUsage(t, g.Node(1), "provider="+l.name, 1)
+		wantBilled(t, g.Node(1), l, "default", 1)
+	}
 }

@@ -48,6 +48,11 @@ func (x *Exchange) call(ctx context.Context, d plan.Decision, grant *quota.Grant
 	a.flight = x.router.speeds.Begin(a.Target.String(), x.req.Stream() && !x.req.Whole && x.generates())
 	x.attempt = a
 
+	if x.req.Detached() {
+		var heed func()
+		ctx, heed = outlastHangUp(ctx)
+		defer heed()
+	}
 	reply, path, failure := x.router.pool.Send(ctx, a.Candidate, x.req.Request, x.beginWaiting(a, m))
 	a.path = path
 	if failure == nil {

@@ -1,7 +1,9 @@
 package router
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	"github.com/spillway-gateway/spillway/node/internal/background"
 	"github.com/spillway-gateway/spillway/node/internal/ledger"
@@ -12,6 +14,21 @@ import (
 // its timing and its counts say anything of the model's speed, or of its cache.
 func (x *Exchange) generates() bool {
 	return x.req.Operation() == providers.Generate && !x.req.Detached()
+}
+
+// idPatience is how long the id of a background response is awaited after its client has hung up.
+const idPatience = 30 * time.Second
+
+// outlastHangUp returns a context for the call that starts a background response. The
+// provider runs that whoever listens, and without its id it could never be billed.
+// Once heed has been called, the context ends with the client's, as it must in the end.
+func outlastHangUp(client context.Context) (_ context.Context, heed func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(client))
+	stop := context.AfterFunc(client, func() { time.AfterFunc(idPatience, cancel) })
+	return ctx, func() {
+		stop()
+		context.AfterFunc(client, cancel)
+	}
 }
 
 // Detach leaves the bill of a reply that has started a background response to package
