@@ -28,6 +28,7 @@ const (
 	Quota        Awaited = "quota"
 	Backoff      Awaited = "backoff"
 	Probe        Awaited = "probe"
+	RetryAfter   Awaited = "retry_after"
 )
 
 func (a Awaited) reason() string {
@@ -46,6 +47,8 @@ func (a Awaited) reason() string {
 		return "before trying a failing provider again"
 	case Probe:
 		return "for the gateway's own test of the key or model that had just failed"
+	case RetryAfter:
+		return "before its 429, since this agent would ask again too soon"
 	}
 	return "for " + string(a) // A later release named it.
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/spillway-gateway/spillway/node/internal/ledger"
 	"github.com/spillway-gateway/spillway/providers"
 )
 
@@ -19,7 +20,10 @@ func (x *Exchange) Pace(ctx context.Context, f *providers.Failure) *providers.Fa
 	if f.Class != providers.Throttled || f.RetryAfter <= 0 || f.RetryAfter > reach {
 		return f
 	}
+	// No attempt follows, so its place and its money go to others meanwhile.
+	x.reservation.settle(&ledger.Row{Steps: x.steps})
 	pause := min(f.RetryAfter, x.state.WaitLeft())
+	defer x.waited(time.Now(), ledger.RetryAfter, ledger.Place{})
 	select {
 	case <-time.After(pause):
 	case <-ctx.Done():
