@@ -2,8 +2,10 @@ package providers_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -117,5 +119,57 @@ func TestGeminiCountsAndEmbeddingsReachEveryUpstream(t *testing.T) {
 		o := serve(t, u.provider(t, c.config), parseGemini(t, c.verb, c.body), attempt("g"))
 		holds(t, u.only(t).uri+" "+u.only(t).body, c.sent)
 		holds(t, o.Body.String(), c.reply)
+	}
+}
+
+func TestGeminiRequestsMeanTheSameInEverySpelling(t *testing.T) {
+	const plain = `{"contents":[{"parts":[{"text":"hi"}]}],"toolConfig":{"functionCallingConfig":{"mode":"ANY"}},
+		"generationConfig":{"maxOutputTokens":2000,"candidateCount":1,"temperature":0.5,"topK":40,"seed":7,"responseModalities":["TEXT"],"thinkingConfig":{"thinkingBudget":0}},
+		"tools":[{"functionDeclarations":[{"name":"read","parameters":{"type":"OBJECT","required":["n"],
+			"properties":{"n":{"type":"INTEGER","minimum":1},"m":{"type":"ARRAY","maxItems":3,"items":{"type":"STRING","enum":["a"]}}}}}]}]}`
+	const free = `{"contents":{"parts":{"text":"hi"}},"toolConfig":{"functionCallingConfig":{"mode":2}},"serviceTier":0,
+		"generationConfig":{"maxOutputTokens":"2e3","candidateCount":1.0,"temperature":"0.5","topK":40.0,"seed":"7","responseModalities":1,"thinkingConfig":{"thinkingBudget":"0","thinkingLevel":0}},
+		"tools":{"functionDeclarations":{"name":"read","parameters":{"type_":6,"required":"n",
+			"properties":{"n":{"type":3,"minimum":"1"},"m":{"type":5,"maxItems":"3","items":{"type":1,"enum":"a"}}}}}}}`
+	for _, protocol := range []providers.Protocol{providers.Messages, providers.Chat, providers.Responses} {
+		sent := func(body string) string {
+			u, r := newUpstream(t, answer(http.StatusServiceUnavailable, "{}")), parseGemini(t, "generateContent", body)
+			serve(t, u.speaking(t, protocol), r, attempt("g"))
+			return fmt.Sprint(r.UsesTools(), r.MaxOutput(), r.Mode(), cacheKey.ReplaceAllString(u.only(t).body, ""))
+		}
+		same(t, "the request", sent(free), sent(plain))
+	}
+}
+
+var cacheKey = regexp.MustCompile(`"prompt_cache_key":"[^"]*"`)
+
+func TestWhatAGeminiRequestCannotMeanIsNamed(t *testing.T) {
+	for config, want := range map[string]string{
+		`"maxOutputTokens":1.5`:                `/generationConfig/maxOutputTokens\" has the wrong type`,
+		`"maxOutputTokens":"many"`:             `/generationConfig/maxOutputTokens\" has the wrong type`,
+		`"responseModalities":[true]`:          `/generationConfig/responseModalities/0\" has the wrong type`,
+		`"responseModalities":[2]`:             "a reply of images or audio",
+		`"responseMimeType":"text/x.enum"`:     "needs a responseSchema with an enum",
+		`"thinkingConfig":{"thinkingLevel":3}`: "effort",
+	} {
+		u := newUpstream(t, answer(http.StatusOK, `{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`))
+		r := parseGemini(t, "generateContent", `{"generationConfig":{`+config+`},`+geminiHello[1:])
+		o := serve(t, u.speaking(t, providers.Chat), r, attempt("g"))
+		holds(t, o.Body.String()+o.Header().Get("X-Spillway-Omitted"), want)
+	}
+}
+
+func TestAnEnumIsEnforcedAsAnObjectAndAnsweredBare(t *testing.T) {
+	body := `{"generationConfig":{"responseMimeType":"text/x.enum","responseSchema":{"type":"STRING","enum":["Brass","Wind"]}},` + geminiHello[1:]
+	for verb, upstream := range map[string]http.HandlerFunc{
+		"generateContent": answer(http.StatusOK, `{"choices":[{"message":{"content":"{\"value\":\"Wind\"}"},"finish_reason":"stop"}]}`),
+		"streamGenerateContent?alt=sse": streams(`data: {"choices":[{"delta":{"content":"{\"value\":\"Wi"}}]}`+"\n\n",
+			`data: {"choices":[{"delta":{"content":"nd\"}"},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n"),
+	} {
+		u := newUpstream(t, upstream)
+		o := serve(t, u.speaking(t, providers.Chat), parseGemini(t, verb, body), attempt("g"))
+		holds(t, u.only(t).body, `"response_format":{"type":"json_schema"`, `"properties":{"value":{"type":"string","enum":["Brass","Wind"]}}`)
+		holds(t, o.Body.String(), `"parts":[{"text":"Wind"}]`)
+		same(t, "texts", strings.Count(o.Body.String(), `"text"`), 1)
 	}
 }

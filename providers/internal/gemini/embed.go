@@ -38,7 +38,7 @@ func embeddingsFor(r *protocol.Request, body []byte) ([]byte, error) {
 type embedRequest struct {
 	Model      string        `json:"model"`
 	Content    content       `json:"content"`
-	Dimensions int           `json:"outputDimensionality,case:ignore"`
+	Dimensions integer       `json:"outputDimensionality,case:ignore"`
 	Extra      rawjson.Value `json:",embed"` //nolint:staticcheck // It does not know this tag yet.
 }
 
@@ -53,10 +53,10 @@ func (Protocol) DecodeEmbedding(body []byte, r *protocol.Request) (*turn.Embeddi
 	}
 	out := new(turn.Embedding)
 	for i, in := range requests {
-		if i > 0 && in.Dimensions != out.Dimensions {
+		if i > 0 && int(in.Dimensions) != out.Dimensions {
 			return nil, turn.Untranslatable("a batch with more than one outputDimensionality")
 		}
-		out.Dimensions = in.Dimensions
+		out.Dimensions = int(in.Dimensions)
 		var texts []string
 		for _, p := range in.Content.Parts {
 			if p.Text == "" {

@@ -41,6 +41,9 @@ func (Protocol) ErrorBody(p protocol.Problem) (int, []byte) {
 		s.Message += " (remaining limit: 0)" // Gemini CLI retries any other 429 for minutes.
 	case p.Code == "context_length_exceeded":
 		s.Message += ". The input token count exceeds the maximum number of tokens allowed." // Google's words
+		if p.Agent == "gemini-cli" {                                                         // No error makes it compact.
+			s.Message += " Type /compress, and then ask it to go on."
+		}
 	}
 	return p.Status, rawjson.Object{{Name: "error", Value: rawjson.Of(s)}}.Value()
 }

@@ -128,9 +128,10 @@ func (Protocol) Read(o *scan.Outline, r *protocol.Request) error {
 	r.MaxOutput = count(config, "maxOutputTokens")
 	r.Choices = count(config, "candidateCount")
 	r.Budget = count(thinking, "thinkingBudget")
-	r.Effort = word(rawjson.String(get(thinking, "thinkingLevel")), "thinking_level_")
+	r.Effort = effortOf(enumOf(get(thinking, "thinkingLevel")))
+	r.BareValue = rawjson.String(get(config, "responseMimeType")) == enumType
 	r.HidesThoughts = get(thinking, "includeThoughts").Kind() != 't'
-	r.Mode = word(rawjson.String(get(o.Fields, "serviceTier")), "service_tier_")
+	r.Mode = enumOf(get(o.Fields, "serviceTier")).word("service_tier_")
 
 	contents := protocol.Field{Name: "contents", Kinds: "[", Want: "an array of messages", Required: true}
 	if o.Get("contents").Kind() == '{' {

@@ -3,7 +3,10 @@ package gemini
 import (
 	"bytes"
 	"encoding/base64"
+	"errors"
 	"maps"
+	"math"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -16,7 +19,8 @@ import (
 
 // Google reads JSON by the rules of protobuf, and clients use all of the freedom that
 // gives: a name may be in snake case, a list of one may be its element, a number may
-// be quoted, and bytes may be in either alphabet of base64.
+// be quoted, an integer may be written as 1.0 or 1e3, an enum's value may be given by its
+// number, and bytes may be in either alphabet of base64.
 
 // snake returns a name in snake case.
 func snake(name string) string {
@@ -68,9 +72,68 @@ func count(o rawjson.Object, name string) int64 {
 	return int64(min(max(n, 0), 1<<40))
 }
 
-// word returns an enum's value in lower case and without its prefix, or "" if it is unspecified.
-func word(value, prefix string) string {
-	return strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(value), prefix), "unspecified")
+// An integer is a whole number in any of its spellings.
+type integer int
+
+var errWrongType = errors.New("wrong type")
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (i *integer) UnmarshalJSON(v []byte) error {
+	n, ok := rawjson.Number(number(v))
+	if rawjson.Present(v) && (!ok || n != math.Trunc(n) || math.Abs(n) > 1<<53) {
+		return errWrongType
+	}
+	*i = integer(n)
+	return nil
+}
+
+// An enum is the name of a value, or its number.
+type enum string
+
+// The names of values, by their numbers. Google has published none for thinking
+// levels, service tiers and the types of responseFormat.
+var (
+	typeNames     = []string{"", "string", "number", "integer", "boolean", "array", "object", "null"}
+	modeNames     = []string{"", "auto", "any", "none", "validated"}
+	modalityNames = []string{"", "text", "image", "audio"}
+)
+
+func enumOf(v rawjson.Value) enum {
+	if v.Kind() == '0' {
+		return enum(v)
+	}
+	return enum(rawjson.String(v))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (e *enum) UnmarshalJSON(v []byte) error {
+	if kind := rawjson.Value(v).Kind(); kind != '"' && kind != '0' && kind != 'n' {
+		return errWrongType
+	}
+	*e = enumOf(v)
+	return nil
+}
+
+// word returns the value's name in lower case and without its prefix, or "" if it is
+// unspecified. A number that is not among the names stays a number.
+func (e enum) word(prefix string, names ...string) string {
+	switch n, err := strconv.Atoi(string(e)); {
+	case err != nil:
+		return strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(string(e)), prefix), "unspecified")
+	case n == 0:
+		return ""
+	case n > 0 && n < len(names):
+		return names[n]
+	}
+	return string(e)
+}
+
+// elements returns those of a list, which may be one element in place of it.
+func elements(v rawjson.Value) []rawjson.Value {
+	if v.Kind() != '[' && rawjson.Present(v) {
+		return []rawjson.Value{v}
+	}
+	return rawjson.ParseArray(v)
 }
 
 // standardBase64 returns base64 in the standard alphabet, and padded.

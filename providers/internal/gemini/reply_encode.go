@@ -13,13 +13,14 @@ import (
 // Those are the signatures that Gemini CLI keeps.
 type encoder struct {
 	hidesThoughts bool
+	bareValue     bool        // the text is an object, whose value is shown once it is whole
 	reasoning     []turn.Part // that no signature holds yet
 	parts         []part      // of the next chunk. Calls wait there, so that parallel ones are in one content
 }
 
 // NewEncoder implements protocol.Client.
 func (Protocol) NewEncoder(r *protocol.Request) protocol.Encoder {
-	return &encoder{hidesThoughts: r.HidesThoughts}
+	return &encoder{hidesThoughts: r.HidesThoughts, bareValue: r.BareValue}
 }
 
 func (enc *encoder) Event(out []byte, r *turn.Reply, e turn.Event) []byte {
@@ -45,7 +46,7 @@ func (enc *encoder) Whole(r *turn.Reply) []byte {
 
 // show adds the part for some words, and reports whether the client is to read them.
 func (enc *encoder) show(kind turn.Kind, text string) bool {
-	shown := text != "" && (kind == turn.Text || kind == turn.Reasoning && !enc.hidesThoughts)
+	shown := text != "" && (kind == turn.Text && !enc.bareValue || kind == turn.Reasoning && !enc.hidesThoughts)
 	if shown {
 		enc.parts = append(enc.parts, part{Text: text, Thought: kind == turn.Reasoning})
 	}
@@ -54,6 +55,10 @@ func (enc *encoder) show(kind turn.Kind, text string) bool {
 
 func (enc *encoder) close(p *turn.Part) {
 	switch p.Kind {
+	case turn.Text:
+		if enc.bareValue && p.Text != "" {
+			enc.parts = append(enc.parts, part{Text: bareValue(p.Text)})
+		}
 	case turn.Reasoning:
 		enc.reasoning = append(enc.reasoning, *p)
 	case turn.Call:

@@ -20,7 +20,7 @@ func (Protocol) DecodeRequest(body []byte) (*turn.Request, error) {
 	}
 	d := &decoder{Request: &turn.Request{KeepsReasoning: true}}
 	d.Keep(in.Extra)
-	if word(in.Tier, "service_tier_") != "" {
+	if in.Tier.word("service_tier_") != "" {
 		d.Omitted.Add("serviceTier")
 	}
 	if err := d.config(&in.Config); err != nil {
@@ -63,46 +63,67 @@ type decoder struct {
 	awaited []turn.Part // the calls of the model's last turn that have no result yet
 }
 
-func (d *decoder) config(in *generationConfig) error {
-	d.MaxOutput = max(in.MaxOutputTokens, 0)
+func (d *decoder) config(in *generationConfig) (err error) {
+	d.MaxOutput = max(int(in.MaxOutputTokens), 0)
 	d.Stop = in.StopSequences
 	d.Thinking = in.Thinking.decode()
 	d.Skip("thinkingConfig", in.Thinking.Extra)
-	settings := rawjson.ParseObject(in.Extra)
-	for i := range settings {
-		settings[i].Name = snake(settings[i].Name)
+	if effortOf(in.Thinking.Level) != in.Thinking.Level.word(levelPrefix) {
+		d.Omitted.Add("effort")
 	}
-	d.Keep(settings.Value())
+	d.Keep(plainSettings(in.Extra))
 
 	mimeType, schema := in.MIMEType, eitherSchema(in.Schema, in.OpenAPISchema)
 	for _, f := range in.Formats {
 		if rawjson.Filled(f.Extra) {
 			return turn.Untranslatable("a responseFormat other than text")
 		}
-		mimeType = strings.Replace(word(f.Text.MIMEType, "mime_type_"), "_", "/", 1) // It may be an enum's name.
+		mimeType = strings.Replace(f.Text.MIMEType.word("mime_type_"), "_", "/", 1) // It may be an enum's name.
 		schema = eitherSchema(f.Text.Schema, nil)
 	}
 	switch {
 	case in.Candidates > 1:
 		return turn.Untranslatable("candidateCount above 1")
-	case slices.ContainsFunc(in.Modalities, func(m string) bool { return !strings.EqualFold(m, "text") }):
+	case slices.ContainsFunc(in.Modalities, func(m enum) bool { return cmp.Or(m.word("modality_", modalityNames...), "text") != "text" }):
 		return turn.Untranslatable("a reply of images or audio")
 	case mimeType == "application/json":
 		d.Format = turn.Format{JSON: true, Schema: schema, Strict: schema != nil}
+	case in.MIMEType == enumType:
+		d.Format, err = enumFormat(schema)
 	case mimeType != "" && mimeType != "text/plain":
 		return turn.Untranslatable("the responseMimeType " + mimeType)
 	}
-	return nil
+	return err
+}
+
+// plainSettings returns settings as the other protocols write them: in snake case,
+// with no quotes around a number, and with no fraction after an integer.
+func plainSettings(v rawjson.Value) rawjson.Value {
+	settings := rawjson.ParseObject(v)
+	for i, m := range settings {
+		settings[i] = rawjson.Member{Name: snake(m.Name), Value: unquoted(m.Value)}
+	}
+	return settings.Value()
+}
+
+const levelPrefix = "thinking_level_"
+
+// effortOf returns "" for a level that is given by its number, which could mean any.
+func effortOf(level enum) string {
+	if number(rawjson.Value(level)) != nil {
+		return ""
+	}
+	return level.word(levelPrefix)
 }
 
 // decode takes a budget of -1, which leaves it to the model, for no budget.
 func (in *thinkingConfig) decode() turn.Thinking {
-	effort := word(in.Level, "thinking_level_")
+	effort := effortOf(in.Level)
 	switch {
 	case in.Budget != nil && *in.Budget == 0:
 		return turn.Thinking{Mode: turn.Off}
 	case in.Budget != nil:
-		return turn.Thinking{Mode: turn.On, Budget: max(*in.Budget, 0)}
+		return turn.Thinking{Mode: turn.On, Budget: max(int(*in.Budget), 0)}
 	case effort != "", in.IncludeThoughts:
 		return turn.Thinking{Mode: turn.On, Effort: effort}
 	}
@@ -139,7 +160,7 @@ func (d *decoder) choice(in *toolConfig) error {
 	for _, name := range in.Calling.Allowed {
 		d.Choice.Only = append(d.Choice.Only, turn.ToolName{Name: name})
 	}
-	switch mode := word(in.Calling.Mode, "mode_"); {
+	switch mode := in.Calling.Mode.word("mode_", modeNames...); {
 	case mode == "any" && len(d.Choice.Only) == 1:
 		d.Choice = turn.Choice{Mode: turn.Named, Tool: d.Choice.Only[0]}
 	case mode == "any":

@@ -24,7 +24,7 @@ func (Protocol) AppendRequest(dst []byte, r *turn.Request, t *fit.Target) []byte
 	for i, m := range r.Sampling {
 		r.Sampling[i].Name = cmp.Or(map[string]string{"top_p": "topP", "top_k": "topK"}[m.Name], m.Name)
 	}
-	out.Config = generationConfig{MaxOutputTokens: r.MaxOutput, StopSequences: r.Stop, Schema: r.Format.Schema, Thinking: encodeThinking(r.Thinking, t)}
+	out.Config = generationConfig{MaxOutputTokens: integer(r.MaxOutput), StopSequences: r.Stop, Schema: r.Format.Schema, Thinking: encodeThinking(r.Thinking, t)}
 	if len(r.Sampling) > 0 {
 		out.Config.Extra = r.Sampling.Value()
 	}
@@ -32,7 +32,7 @@ func (Protocol) AppendRequest(dst []byte, r *turn.Request, t *fit.Target) []byte
 		out.Config.MIMEType = "application/json"
 	}
 	if calling := &out.ToolConfig.Calling; len(out.Tools) > 0 && out.Tools[0].Functions != nil {
-		calling.Mode = [...]string{turn.None: "NONE", turn.Any: "ANY", turn.Named: "ANY"}[r.Choice.Mode]
+		calling.Mode = [...]enum{turn.None: "NONE", turn.Any: "ANY", turn.Named: "ANY"}[r.Choice.Mode]
 		if r.Choice.Mode == turn.Named {
 			calling.Allowed = []string{r.Choice.Tool.Name}
 		}
@@ -44,9 +44,9 @@ func (Protocol) AppendRequest(dst []byte, r *turn.Request, t *fit.Target) []byte
 
 func encodeThinking(in turn.Thinking, t *fit.Target) thinkingConfig {
 	if t.Thinking == profile.ThinkingBudget && in.Mode != turn.ModelDefault {
-		return thinkingConfig{IncludeThoughts: in.Mode == turn.On, Budget: &in.Budget}
+		return thinkingConfig{IncludeThoughts: in.Mode == turn.On, Budget: new(integer(in.Budget))}
 	}
-	return thinkingConfig{IncludeThoughts: in.Mode == turn.On, Level: in.Effort}
+	return thinkingConfig{IncludeThoughts: in.Mode == turn.On, Level: enum(in.Effort)}
 }
 
 func encodePrompt(r *turn.Request, t *fit.Target) *request {

@@ -21,8 +21,8 @@ func eitherSchema(plain, openAPI rawjson.Value) rawjson.Value {
 	return fromOpenAPI(openAPI)
 }
 
-// bounds are the keywords whose numbers the SDKs write as strings.
-var bounds = []string{"minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"}
+// bounds are the keywords that hold numbers.
+var bounds = []string{"minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"}
 
 // fromOpenAPI restates Google's own Schema type as JSON Schema.
 func fromOpenAPI(v rawjson.Value) rawjson.Value {
@@ -30,13 +30,16 @@ func fromOpenAPI(v rawjson.Value) rawjson.Value {
 	if in == nil {
 		return v
 	}
-	kind := word(in.Text("type"), "type_")
+	for i := range in {
+		in[i].Name = camel(in[i].Name)
+	}
+	kind := enumOf(in.Get("type")).word("type_", typeNames...)
 	nullable := in.Get("nullable").Kind() == 't'
 	var out rawjson.Object
 	for _, m := range in {
-		switch name, value := camel(m.Name), m.Value; {
+		switch name, value := m.Name, m.Value; {
 		case name == "nullable", name == "propertyOrdering", name == "format" && rawjson.String(value) == "enum":
-		case name == "type" && value.Kind() == '"':
+		case name == "type" && enumOf(value) != "":
 			if nullable && kind != "" {
 				out.Set(name, rawjson.Of([]string{kind, "null"}))
 			} else if kind != "" {
@@ -52,8 +55,10 @@ func fromOpenAPI(v rawjson.Value) rawjson.Value {
 			out.Set(name, eachOf(value, unquoted, nullable, "null"))
 		case name == "enum":
 			out.Set(name, eachOf(value, rawjson.Value.Clone, nullable, "null"))
+		case name == "required":
+			out.Set(name, rawjson.Array(elements(value)))
 		case name == "properties":
-			out.Set(name, properties(value, rawjson.ParseArray(get(in, "propertyOrdering"))))
+			out.Set(name, properties(value, elements(in.Get("propertyOrdering"))))
 		case slices.Contains(bounds, name):
 			out.Set(name, unquoted(value))
 		default:
@@ -65,7 +70,7 @@ func fromOpenAPI(v rawjson.Value) rawjson.Value {
 
 // eachOf restates the choices in an array, and adds one for null if that is allowed.
 func eachOf(v rawjson.Value, restate func(rawjson.Value) rawjson.Value, nullable bool, null string) rawjson.Value {
-	choices := rawjson.ParseArray(v)
+	choices := elements(v)
 	for i := range choices {
 		choices[i] = restate(choices[i])
 	}
@@ -89,7 +94,11 @@ func properties(v rawjson.Value, order []rawjson.Value) rawjson.Value {
 	return all.Value()
 }
 
+// unquoted returns a number in its plainest spelling, and any other value as it is.
 func unquoted(v rawjson.Value) rawjson.Value {
+	if whole := new(integer); rawjson.Present(v) && whole.UnmarshalJSON(v) == nil {
+		return rawjson.Of(whole)
+	}
 	if bare := number(v); bare != nil {
 		return bare
 	}

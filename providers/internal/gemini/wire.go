@@ -16,15 +16,15 @@ type request struct {
 	System     *content         `json:"systemInstruction,omitzero,case:ignore"`
 	Contents   list[content]    `json:"contents"`
 	Cached     string           `json:"cachedContent,omitzero,case:ignore"`
-	Tier       string           `json:"serviceTier,omitzero,case:ignore"`
+	Tier       enum             `json:"serviceTier,omitzero,case:ignore"`
 	Extra      rawjson.Value    `json:",embed"` //nolint:staticcheck // It does not know this tag yet.
 }
 
 type generationConfig struct {
-	MaxOutputTokens int            `json:"maxOutputTokens,omitzero,case:ignore"`
-	Candidates      int            `json:"candidateCount,omitzero,case:ignore"`
+	MaxOutputTokens integer        `json:"maxOutputTokens,omitzero,case:ignore"`
+	Candidates      integer        `json:"candidateCount,omitzero,case:ignore"`
 	StopSequences   list[string]   `json:"stopSequences,omitzero,case:ignore"`
-	Modalities      list[string]   `json:"responseModalities,omitzero,case:ignore"`
+	Modalities      list[enum]     `json:"responseModalities,omitzero,case:ignore"`
 	MIMEType        string         `json:"responseMimeType,omitzero,case:ignore"`
 	Schema          rawjson.Value  `json:"responseJsonSchema,omitzero,case:ignore"`
 	OpenAPISchema   rawjson.Value  `json:"responseSchema,omitzero,case:ignore"`
@@ -35,7 +35,7 @@ type generationConfig struct {
 
 type format struct {
 	Text struct {
-		MIMEType string        `json:"mimeType,omitzero,case:ignore"`
+		MIMEType enum          `json:"mimeType,omitzero,case:ignore"`
 		Schema   rawjson.Value `json:"schema,omitzero"`
 	} `json:"text"`
 	Extra rawjson.Value `json:",embed"` //nolint:staticcheck // It does not know this tag yet.
@@ -43,14 +43,14 @@ type format struct {
 
 type thinkingConfig struct {
 	IncludeThoughts bool          `json:"includeThoughts,omitzero,case:ignore"`
-	Budget          *int          `json:"thinkingBudget,omitzero,case:ignore"`
-	Level           string        `json:"thinkingLevel,omitzero,case:ignore"`
+	Budget          *integer      `json:"thinkingBudget,omitzero,case:ignore"`
+	Level           enum          `json:"thinkingLevel,omitzero,case:ignore"`
 	Extra           rawjson.Value `json:",embed"` //nolint:staticcheck // It does not know this tag yet.
 }
 
 type toolConfig struct {
 	Calling struct {
-		Mode    string       `json:"mode"`
+		Mode    enum         `json:"mode"`
 		Allowed list[string] `json:"allowedFunctionNames,omitempty,case:ignore"`
 	} `json:"functionCallingConfig,case:ignore"`
 	Extra rawjson.Value `json:",embed"` //nolint:staticcheck // It does not know this tag yet.

@@ -28,6 +28,7 @@ type Request struct {
 	Budget        int64  // of tokens for reasoning
 	WantsUsage    bool   // it has asked for usage in a stream that has none by default
 	HidesThoughts bool   // the model's reasoning is not to be shown
+	BareValue     bool   // the reply is to be one of an enum's values, and not JSON
 	Stored        bool   // the provider will keep the reply, under its id
 	Holder        string // the issuer of a stored reply that it continues
 	Continues     bool   // some of its history is known only to the provider

@@ -100,9 +100,15 @@ func (s *scanner) hashEntry(entry rawjson.Object) {
 	}
 }
 
-// tools takes in a list of tools. A deferred one is no part of the prompt until it is called for.
+// tools takes in a list of tools, or one in place of it, as Gemini allows. A deferred
+// one is no part of the prompt until it is called for.
 func (s *scanner) tools(list rawjson.Value) {
-	for _, v := range rawjson.ParseArray(list) {
+	tools := rawjson.ParseArray(list)
+	if list.Kind() == '{' && rawjson.Filled(list) {
+		tools = append(tools, list)
+	}
+	s.Tools = s.Tools || len(tools) > 0
+	for _, v := range tools {
 		tool := rawjson.ParseObject(v)
 		s.digest.Reset()
 		s.hashEntry(tool)

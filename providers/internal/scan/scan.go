@@ -149,7 +149,6 @@ func (s *scanner) member(nameBytes []byte) {
 		value = s.systemPrompt()
 	case Tools:
 		value = s.value()
-		s.Tools = s.Tools || value.Kind() == '[' && rawjson.Filled(value)
 		s.tools(value)
 	default:
 		value = s.value()
