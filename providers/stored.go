@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/spillway-gateway/spillway/providers/internal/envelope"
@@ -14,8 +13,8 @@ import (
 	"github.com/spillway-gateway/spillway/providers/internal/scan"
 )
 
-// This file has the requests about what a provider keeps: stored responses,
-// background ones, and compacted conversations. None of them can be translated.
+// This file has the requests about what a provider keeps: stored responses
+// and background ones. None of them can be translated.
 
 // An Owner is the client to whom the responses that a request makes belong, and whose it may reach.
 type Owner = envelope.Owner
@@ -135,26 +134,6 @@ func deleteStored(ctx context.Context, call responses.Call, send func(context.Co
 	reply, f := send(ctx, call)
 	if f == nil {
 		reply.reading = last.reading
-	}
-	return reply, f
-}
-
-// compact has the provider shorten a conversation into state of its own.
-func (p *Provider) compact(ctx context.Context, r *Request, a Attempt, t *target) (*Reply, *Failure) {
-	unsupported := failf(Unsupported, "%s cannot compact a conversation for %s; use one of OpenAI's models, or ask this one for a summary", p.config.Name, t.Model)
-	if !t.Native {
-		return nil, unsupported
-	}
-	o, f := p.prepare(r, a, t)
-	if f != nil {
-		return nil, f
-	}
-	defer o.release(r)
-	reply, f := p.generate(ctx, r, o)
-	// A missing model or item is a 404 too.
-	if lacksOperation(f) && f.repair == 0 && !strings.Contains(f.Message, t.Model) {
-		unsupported.Status = f.Status
-		return nil, unsupported
 	}
 	return reply, f
 }

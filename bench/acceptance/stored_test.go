@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -174,17 +175,43 @@ func TestAStoredHistoryIsCountedAndCompactedInItsAccount(t *testing.T) {
 	}
 }
 
-func TestATargetThatCannotCompactSaysSoAndIsNotBlamed(t *testing.T) {
-	g := commonGateway(t)
+func TestAnyModelCompactsAndAnyOtherGoesOn(t *testing.T) {
+	const summary = "The launch is on \"Tuesday\" <at 9>."
+	g, ctx := commonGateway(t), fleettest.Context(t)
+	compact := func(l *lab, input string) (*responsesapi.CompactedResponse, error) {
+		params := responsesapi.ResponseCompactParams{Model: responsesapi.ResponseCompactParamsModel(l.model)}
+		return g.responsesSDK(0).Compact(ctx, params, openaioption.WithJSONSet("input", json.RawMessage("["+input+"]")))
+	}
 	lacksTheRoute := dialect{protocol: "responses", provider: simulator.DeepSeek, modelID: "deepseek-v4-flash"}
+	successors := []*lab{g.addLab(t, labSpec{dialect: responses()}), g.addLab(t, labSpec{dialect: messages()})}
 	for _, upstream := range []dialect{messages(), chat(), gemini(), lacksTheRoute} {
-		l := g.addLab(t, labSpec{dialect: upstream})
-		params := responsesapi.ResponseCompactParams{
-			Model: responsesapi.ResponseCompactParamsModel(l.model), Input: responsesapi.ResponseCompactParamsInputUnion{OfString: openai.String("hello")},
+		l := g.addLab(t, labSpec{dialect: upstream, script: simulator.Script{Answer: summary}})
+		input := `{"role":"user","content":"Plan it."},{"type":"function_call","call_id":"call_1","name":"read","arguments":"{}"},
+			{"type":"function_call_output","call_id":"call_1","output":"a long file"}`
+		for _, sent := range []string{"a long file", "Tuesday"} { // The second summary replaces the first.
+			compacted, err := compact(l, input)
+			must(t, err)
+			wantContains(t, "the provider's request", l.last(t).Body, sent, "Write a summary")
+			if out := compacted.Output; len(out) != 2 || out[1].Type != "compaction" || compacted.Usage.OutputTokens != l.last(t).Usage.Output {
+				t.Fatalf("the reply is %s", compacted.RawJSON())
+			}
+			input = compacted.Output[0].RawJSON() + "," + compacted.Output[1].RawJSON()
 		}
-		wantAPIError(t, errorOf(g.responsesSDK(0).Compact(fleettest.Context(t), params)), http.StatusBadRequest, "cannot compact a conversation")
+		wantBilled(t, g.Node(1), l, "default", 2)
+		for _, next := range successors {
+			body := fmt.Sprintf(`{"model":%q,"input":[%s,{"role":"user","content":"go on"}]}`, next.model, input)
+			request{route: "/v1/responses", body: body}.send(t, g.Node(2)).wantAnswer(t)
+			wantContains(t, "the next request", next.last(t).Body, "Plan it.", `on \"Tuesday\" <at 9>.`, "go on")
+		}
+		damaged := strings.Replace(input, "_c_", "_c_!", 1)
+		wantAPIError(t, errorOf(compact(l, damaged)), http.StatusBadRequest, "input[1] is damaged")
 		g.wantNoneHeld(t, l)
 	}
+
+	// Half a summary would lose the rest of the conversation for good.
+	endless := g.addLab(t, labSpec{dialect: chat(), script: simulator.Script{Answer: strings.Repeat("word ", 20_000)}})
+	wantAPIError(t, errorOf(compact(endless, `{"role":"user","content":"Plan it."}`)), http.StatusBadRequest, "did not write a whole summary")
+	g.wantNoneHeld(t, endless)
 }
 
 func TestAStoredResponseIsItsClientsAloneAndOutlivesARestart(t *testing.T) {

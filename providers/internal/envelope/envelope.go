@@ -23,6 +23,7 @@ const (
 	Thought    Kind = 'g' // a Gemini thought signature
 	Details    Kind = 'd' // the reasoning_details of a Chat message
 	Plain      Kind = 'p' // reasoning that came as bare text; the state names its field, if not the usual one
+	Summary    Kind = 'c' // a conversation's summary, in base64, in place of a provider's compaction
 	Abandoned  Kind = 'a' // no state: the reasoning was cut off, and another attempt followed
 )
 

@@ -74,6 +74,9 @@ var heldFields = []string{"previous_response_id", "conversation", "prompt"}
 
 // Read implements protocol.Client.
 func (Protocol) Read(o *scan.Outline, r *protocol.Request) error {
+	if err := openSummaries(o); err != nil {
+		return err
+	}
 	r.MaxOutput = o.Int("max_output_tokens")
 	r.Effort = o.Fields.Object("reasoning").Text("effort")
 	r.Mode = o.Fields.Text("service_tier")

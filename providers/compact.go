@@ -1,0 +1,46 @@
+package providers
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spillway-gateway/spillway/providers/internal/responses"
+)
+
+// compact has a conversation shortened: by the provider if it can, into state of
+// its own, and otherwise by its model, into a summary.
+func (p *Provider) compact(ctx context.Context, r *Request, a Attempt, t *target) (*Reply, *Failure) {
+	if !t.Native {
+		return p.summarise(ctx, r, a)
+	}
+	o, f := p.prepare(r, a, t)
+	if f != nil {
+		return nil, f
+	}
+	defer o.release(r)
+	reply, f := p.generate(ctx, r, o)
+	// A missing model or item is a 404 too.
+	if lacksOperation(f) && f.repair == 0 && !strings.Contains(f.Message, t.Model) {
+		return p.summarise(ctx, r, a)
+	}
+	return reply, f
+}
+
+func (p *Provider) summarise(ctx context.Context, r *Request, a Attempt) (*Reply, *Failure) {
+	ask, f := Route{Protocol: Responses, Owner: r.asked.Owner}.Parse(r.header, responses.SummaryRequest(r.outline))
+	if f != nil {
+		return nil, f
+	}
+	ask.conversation = r.conversation
+	reply, f := p.Send(ctx, ask, a)
+	if f != nil {
+		return nil, f
+	}
+	body, err := responses.Compaction(r.outline, reply.pending)
+	if err != nil {
+		return nil, reply.spent(failf(Unsupported, "%s cannot compact this conversation: %v; try again, or with another model", p.config.Name, err))
+	}
+	reply.pending = body
+	reply.call.target.Omit("compaction")
+	return reply, nil
+}
