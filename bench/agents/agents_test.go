@@ -18,26 +18,34 @@ const longWait = 10 * time.Minute
 func TestAgentsOutlastAThrottledKey(t *testing.T) {
 	t.Parallel()
 	for _, a := range everyAgent() {
-		isolated(t, a.name, a, func(t *testing.T) {
-			r := newRig(t, a, plan{labs: []lab{homeLab(a)}, keys: turns})
-			// After the first turn, whichever key is in use is throttled.
-			for turn := 1; turn < turns; turn++ {
-				r.sims[0].Inject(simulator.Fault{Kind: simulator.Throttle, FromStep: turn, Count: 1, RetryAfter: longWait})
-			}
-			r.checkRecorded(r.complete())
+		labs := []lab{homeLab(a)}
+		if a.route == geminiRoute {
+			labs = everyProtocol()
+		}
+		for _, l := range labs {
+			isolated(t, a.name+"_on_"+l.String(), a, func(t *testing.T) { outlastThrottledKeys(t, a.inDefaultMode(), l) })
+		}
+	}
+}
 
-			if s := r.sims[0].Stats(); s.Throttled != turns-1 || s.TooEarly != 0 {
-				t.Errorf("%d requests were throttled and %d went to a waiting key, want %d and 0", s.Throttled, s.TooEarly, turns-1)
-			}
-			keys := map[string]bool{}
-			for turn := range turns {
-				_, q := r.served(turn)
-				keys[q.Key] = true
-			}
-			if len(keys) != turns {
-				t.Errorf("the turns were served by %v, want each by a new key", keys)
-			}
-		})
+func outlastThrottledKeys(t *testing.T, a agent, l lab) {
+	r := newRig(t, a, plan{labs: []lab{l}, keys: turns})
+	// After the first turn, whichever key is in use is throttled.
+	for turn := 1; turn < turns; turn++ {
+		r.sims[0].Inject(simulator.Fault{Kind: simulator.Throttle, FromStep: turn, Count: 1, RetryAfter: longWait})
+	}
+	r.checkRecorded(r.complete())
+
+	if s := r.sims[0].Stats(); s.Throttled != turns-1 || s.TooEarly != 0 {
+		t.Errorf("%d requests were throttled and %d went to a waiting key, want %d and 0", s.Throttled, s.TooEarly, turns-1)
+	}
+	keys := map[string]bool{}
+	for turn := range turns {
+		_, q := r.served(turn)
+		keys[q.Key] = true
+	}
+	if len(keys) != turns {
+		t.Errorf("the turns were served by %v, want each by a new key", keys)
 	}
 }
 

@@ -178,9 +178,12 @@ func TestNoAgentSeesABreak(t *testing.T) {
 	for _, a := range quickAgents() {
 		for _, l := range labsToBreak(a) {
 			isolated(t, a.name+"_on_"+l.String(), a, func(t *testing.T) {
-				// These two ask about a command that redirects its output, whatever tools are allowed.
+				// These three ask about a command that redirects its output, whatever tools are allowed.
 				if a.command == "gemini" || a.command == "qwen" {
 					a.args = []string{"--yolo", "-p", task}
+				}
+				if a.command == "kilo" {
+					a.args = append(a.args, "--auto")
 				}
 				c := newBrokenChain(t, a, l)
 				// Gemini CLI would ask a model whether so many like turns are a loop.

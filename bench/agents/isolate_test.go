@@ -60,7 +60,7 @@ func rerunInside(t *testing.T, program string) {
 	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 
 	// The shell stays as process 1, to reap what the agent orphans.
-	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", `"$@"; exit`, "sh", self, "-test.v", "-test.timeout=12m", "-test.run="+only)
+	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", `"$@"; exit`, "sh", self, "-test.v", "-test.timeout=17m", "-test.run="+only)
 	cmd.Env = []string{
 		"PATH=" + filepath.Dir(node) + ":/usr/bin:/bin",
 		"TMPDIR=" + scratchDir(t),

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // An agent is a release and one way to run it: headless, with the permissions
@@ -24,6 +25,10 @@ type agent struct {
 	command string
 	// env and args have it do the task, wherever it is pointed.
 	env, args []string
+	// allowances are those of args that answer for a person, who would be asked before it writes.
+	allowances []string
+	// onlyReads is set if its task is to read files, since it may not write them.
+	onlyReads bool
 	// configure points it at the gateway by hand, as its own manual would. If it is
 	// nil, spillway run does.
 	configure func(*session) error
@@ -36,6 +41,13 @@ const (
 	geminiRoute    = ":streamGenerateContent"
 	mcpRoute       = "/v1/mcp"
 )
+
+// inDefaultMode returns the agent with no flag that widens what it may do.
+func (a agent) inDefaultMode() agent {
+	a.args = slices.DeleteFunc(slices.Clone(a.args), func(arg string) bool { return slices.Contains(a.allowances, arg) })
+	a.onlyReads = a.allowances != nil
+	return a
+}
 
 // everyAgent returns each agent in its most common shape.
 func everyAgent() []agent {
@@ -172,24 +184,26 @@ models:
 // Headless, Gemini CLI, Copilot CLI and Qwen Code refuse what they would ask a person about.
 // So they are told the answers, for the tools that the tasks need.
 func geminiCLI() agent {
+	allowances := []string{"--allowed-tools=write_file,run_shell_command"}
 	return agent{
 		name:    "gemini",
 		release: release{"@google/gemini-cli", "0.72.0", "@google/gemini-cli/bundle/gemini.js"},
 		model:   "coder", route: geminiRoute,
 		command: "gemini", recorded: "gemini-cli",
 		env:  []string{"GEMINI_CLI_TRUST_WORKSPACE=true"},
-		args: []string{"--allowed-tools=write_file,run_shell_command", "-p", task},
+		args: append(allowances, "-p", task), allowances: allowances,
 	}
 }
 
 func copilotCLI() agent {
+	allowances := []string{"--allow-tool=write", "--allow-tool=shell"}
 	return agent{
 		name:    "copilot",
 		release: release{"@github/copilot", "1.0.102", "@github/copilot-linux-{arch}/copilot"},
 		model:   "coder", route: chatRoute,
 		command: "copilot", recorded: "copilot-cli",
 		env:  []string{"COPILOT_OFFLINE=true"},
-		args: []string{"--allow-tool=write", "--allow-tool=shell", "-p", task},
+		args: append(allowances, "-p", task), allowances: allowances,
 	}
 }
 
@@ -201,11 +215,12 @@ func kilo() agent {
 		command: "kilo", recorded: "kilo",
 		env: []string{"npm_config_offline=true", "KILO_DISABLE_AUTOUPDATE=1", "KILO_DISABLE_MODELS_FETCH=1", "KILO_DISABLE_LSP_DOWNLOAD=1",
 			"KILO_DISABLE_DEFAULT_PLUGINS=1", "KILO_TELEMETRY_LEVEL=off"},
-		args: []string{"run", "--pure", "--auto", "--format", "json", task},
+		args: []string{"run", "--pure", "--format", "json", task},
 	}
 }
 
 func qwenCode() agent {
+	allowances := []string{"--approval-mode=auto", "--allowed-tools=edit,write_file,run_shell_command"}
 	// These turn off its memory, whose own tool loop would follow the script too.
 	defaults, _ := filepath.Abs("testdata/qwen.json")
 	return agent{
@@ -214,7 +229,7 @@ func qwenCode() agent {
 		model:   "coder", route: chatRoute,
 		command: "qwen", recorded: "qwen-code",
 		env:  []string{"QWEN_USAGE_STATISTICS_ENABLED=false", "QWEN_CODE_SYSTEM_DEFAULTS_PATH=" + defaults},
-		args: []string{"--approval-mode=auto", "--allowed-tools=edit,write_file,run_shell_command", "-p", task},
+		args: append(allowances, "-p", task), allowances: allowances,
 	}
 }
 

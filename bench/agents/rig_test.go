@@ -87,9 +87,14 @@ func newRig(t *testing.T, a agent, p plan) *rig {
 	r.env = append(r.env, a.env...)
 	r.key, r.model = "sw_made-up-client-key", a.model
 
+	script := r.script()
+	if a.onlyReads {
+		script = r.readingScript()
+	}
+
 	var providers, models strings.Builder
 	for i, l := range p.labs {
-		sim := simulator.New(simulator.Config{Provider: l.provider, Script: r.script(), Record: 200})
+		sim := simulator.New(simulator.Config{Provider: l.provider, Script: script, Record: 200})
 		var handler http.Handler = sim
 		if i == 0 && p.front != nil {
 			handler = p.front(sim)

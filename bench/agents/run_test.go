@@ -106,7 +106,7 @@ func TestWhatSetupPrintsWorks(t *testing.T) {
 		l := awayLab(a, 2)
 		isolated(t, a.name+"_on_"+l.String(), a, func(t *testing.T) {
 			r := newRig(t, a, plan{labs: []lab{l}, start: bySpillwaySetup})
-			r.complete()
+			r.checkRecorded(r.complete())
 			r.checkCached()
 			r.checkWindow()
 			r.checkListedTools()

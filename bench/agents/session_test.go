@@ -65,6 +65,18 @@ func (s *session) script() simulator.Script {
 	return script
 }
 
+// readingScript puts two files in the project, and has the agent read one and then the other.
+func (s *session) readingScript() simulator.Script {
+	script, other := s.script(), filepath.Join(s.project, "other.txt")
+	script.Steps[0] = simulator.FileLoop(other, "").Steps[1]
+	for path, text := range map[string]string{other: "nothing much", s.file(): fileContent} {
+		if err := os.WriteFile(path, []byte(text+"\n"), 0o600); err != nil {
+			s.t.Fatal(err)
+		}
+	}
+	return script
+}
+
 // write makes a file under the agent's home and returns its path.
 func (s *session) write(name, text string) string {
 	path := filepath.Join(s.home, name)
@@ -83,7 +95,7 @@ func (s *session) exec(args ...string) error { return s.run(os.Getenv(programVar
 // run runs a program with its input closed. Its output goes to files, since a
 // daemon that it starts would hold a pipe open.
 func (s *session) run(program string, args ...string) error {
-	ctx, cancel := context.WithTimeout(s.t.Context(), 10*time.Minute)
+	ctx, cancel := context.WithTimeout(s.t.Context(), 15*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.project, s.env, s.create("stdout"), s.create("stderr")

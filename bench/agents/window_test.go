@@ -3,7 +3,6 @@
 package agents
 
 import (
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"net/http"
@@ -39,11 +38,7 @@ func TestGeminiCompactsWithinTheWindow(t *testing.T) {
 	isolated(t, a.name, a, func(t *testing.T) {
 		r := newRig(t, a, plan{labs: []lab{deepSeek()}})
 		const bytesInToken = 4
-		var long strings.Builder
-		for long.Len() < window*3/4*bytesInToken {
-			long.WriteString(rand.Text())
-		}
-		r.sims[0].SetScript(simulator.Script{Answer: long.String()})
+		r.sims[0].SetScript(simulator.Script{Answer: randomText(window * 3 / 4 * bytesInToken)})
 		if err := r.start(r); err != nil {
 			t.Fatal(err)
 		}

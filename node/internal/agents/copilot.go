@@ -13,7 +13,7 @@ func copilot() Agent {
 		modelFlags: []string{"--model"}, asksForTokens: true,
 		prepare: prepareCopilot,
 		setup: func(l Link) []Step {
-			steps := []Step{exports(copilotVariables(l)...)}
+			steps := []Step{exports(copilotVariables(l)...), conversationFunction("copilot", copilotHeaders, "\n")}
 			if l.MCP != "" {
 				steps = append(steps, Step{"Merge into ~/.copilot/mcp-config.json", asJSON(copilotServers(l))})
 			}

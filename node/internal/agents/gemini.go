@@ -19,6 +19,7 @@ func gemini() Agent {
 				{"Merge into ~/.gemini/settings.json", asJSON(withGeminiServer(geminiSettings(l, object{}), l, l.Key))},
 				// It reads only the nearest .env, so a project's would hide one in the home.
 				exports("GOOGLE_GEMINI_BASE_URL", l.URL, "GEMINI_API_KEY", l.Key),
+				conversationFunction("gemini", geminiHeaders, ", "),
 			}
 		},
 	}
@@ -46,13 +47,13 @@ func prepareGemini(l *launch) error {
 	l.set("GEMINI_API_KEY", l.Key)
 	l.set("GEMINI_MODEL", geminiName(l.Model.ID))
 	l.unset("GOOGLE_GENAI_API_VERSION")
-	const headers = "GEMINI_CLI_CUSTOM_HEADERS"
-	l.set(headers, strings.TrimSuffix(conversationHeader()+", "+l.get(headers), ", "))
+	l.set(geminiHeaders, strings.TrimSuffix(conversationHeader()+", "+l.get(geminiHeaders), ", "))
 	return nil
 }
 
 const (
-	geminiAuth = "gemini-api-key"
+	geminiAuth    = "gemini-api-key"
+	geminiHeaders = "GEMINI_CLI_CUSTOM_HEADERS"
 	// geminiWindow is what Gemini CLI assumes of a model.
 	geminiWindow = 1 << 20
 	// geminiPrefix keeps it from taking a name for an alias of its own. The gateway ignores it.

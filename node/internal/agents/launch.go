@@ -2,7 +2,6 @@ package agents
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -159,7 +158,3 @@ func (l *launch) take(names ...string) (values []string) {
 	values, l.Args = takeFlag(l.Args, names...)
 	return values
 }
-
-// conversationHeader makes one conversation of a run, for an agent that names none.
-// The gateway would go by its opening, which changes at each compaction.
-func conversationHeader() string { return "X-Session-Id: run-" + strings.ToLower(rand.Text()) }
