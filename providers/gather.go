@@ -70,15 +70,29 @@ func (s *Responder) flushOverdue() {
 	s.flushGathered()
 }
 
-// untilFlush returns how long an event that came now would wait to be sent.
-func (s *Responder) untilFlush() time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	g := &s.gathering
-	if g.waiting {
-		return g.every - time.Since(g.flushed)
+// pause lets some time pass in a busy stream, so that the next read finds several events.
+//
+// It ends at a tick of the clock, and so for all streams together. A process that
+// wakes for each stream apart finds its caches cold each time, and then a system
+// call costs several times as much.
+func (s *Responder) pause(reply *Reply) {
+	every := s.gathering.every
+	if every == 0 || !reply.busy() {
+		return
 	}
-	return g.every
+	s.mu.Lock()
+	if untilTick(every) <= longestPause {
+		s.flushGathered() // Its timer would use up the flush that the next read is to have.
+	}
+	s.gathering.flushed = s.gathering.flushed.Truncate(every) // The next flush is due at a tick.
+	s.mu.Unlock()
+	reply.pause(min(untilTick(every), untilTick(longestPause)))
+}
+
+// untilTick returns the time until the next multiple of a period.
+func untilTick(period time.Duration) time.Duration {
+	now := time.Now()
+	return now.Truncate(period).Add(period).Sub(now)
 }
 
 const (
@@ -112,16 +126,16 @@ func (p *pace) noteRead(took time.Duration, n, room int) {
 	p.paused = false
 }
 
-// pause lets up to limit pass in a busy stream, so that the next read finds several
-// events. Over HTTP/2 that would save no system call, as the transport reads each
-// frame anyway.
-func (r *Reply) pause(limit time.Duration) {
+// busy reports whether a pause in reading would pay. Over HTTP/2 it would save no
+// system call, as the transport reads each frame anyway.
+func (r *Reply) busy() bool {
 	c := r.call
 	young := c.content.waits.Rest < 2*longestPause // A short reply is over before a pause would pay.
-	if limit <= 0 || !c.pace.busy || young || r.reading.Stopped || c.response.ProtoMajor != 1 {
-		return
-	}
-	c.content.await() // The provider is at work meanwhile, so this counts towards its speed.
-	c.pace.paused = true
-	time.Sleep(min(limit, longestPause))
+	return c.pace.busy && c.response.ProtoMajor == 1 && !young && !r.reading.Stopped
+}
+
+func (r *Reply) pause(d time.Duration) {
+	r.call.content.await() // The provider is at work meanwhile, so this counts towards its speed.
+	r.call.pace.paused = true
+	time.Sleep(d)
 }

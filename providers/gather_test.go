@@ -141,6 +141,22 @@ func TestABusyStreamIsWrittenAndReadLessOften(t *testing.T) {
 	}
 }
 
+func TestBusyStreamsAreWrittenAtTheSameMoments(t *testing.T) {
+	const deltas, gap = 200, 2 * time.Millisecond
+	for _, offset := range []time.Duration{0, 3 * time.Millisecond, 19 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(offset)
+			d := chatDialogue
+			w := relayPaced(t, d, &pacedBody{major: 1, pieces: d.paced(deltas, gap, d.ending)}, flushEvery)
+			for _, f := range w.flushes {
+				if settled := f.at > 4*flushEvery; settled && (offset+f.at)%flushEvery != 0 {
+					t.Errorf("a stream that began at %v was written at %v", offset, offset+f.at)
+				}
+			}
+		})
+	}
+}
+
 func TestEventsAreSentAtOnceIfFarApartOrNotGathered(t *testing.T) {
 	const deltas = 20
 	for gap, every := range map[time.Duration]time.Duration{30 * time.Millisecond: flushEvery, 10 * time.Millisecond: 0} {

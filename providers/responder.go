@@ -169,7 +169,7 @@ func (s *Responder) Deliver(reply *Reply, extra http.Header) (Usage, *Failure) {
 			usage, _ := reply.Usage()
 			return usage, f
 		}
-		reply.pause(s.untilFlush())
+		s.pause(reply)
 	}
 }
 

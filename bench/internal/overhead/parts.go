@@ -146,7 +146,7 @@ func scalePart(name, about string, s setup) Part {
 			}
 			entries = append(entries, entry{Gateway: g, request: question(chat)})
 		}
-		rows, err := r.compare(ctx, manner{whole: true}, entries...)
+		rows, err := r.compareOverAMinute(ctx, entries...)
 		return judged("CPU", 1.25, rows, err)
 	}}
 }

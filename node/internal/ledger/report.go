@@ -145,6 +145,10 @@ func (s *store) sum(ctx context.Context, q Query, pieces []piece) (lines []Line,
 	if len(pieces) == 0 {
 		return nil, nil
 	}
+	if q.usesTags() { // One grain is subtracted from another, so both must be as of one version.
+		s.applying.Lock()
+		defer s.applying.Unlock()
+	}
 	var w where
 	w.add("true")
 	w.match("client = ?", q.Client)

@@ -54,7 +54,7 @@ func newStore(path string) (*store, error) {
 	}
 	s := &store{path: path}
 	// A commit survives the process at once, and a power cut after a checkpoint.
-	if s.writer, err = s.open(1, "_txlock=immediate&_pragma=journal_mode(wal)&_pragma=synchronous(normal)&_pragma=journal_size_limit(16000000)"); err != nil {
+	if s.writer, err = s.open(1, "_txlock=immediate&_pragma=journal_mode(wal)&_pragma=synchronous(normal)&_pragma=journal_size_limit(16000000)&_pragma=cache_size(-8000)"); err != nil {
 		return nil, err
 	}
 	s.reader, err = s.open(4, "_pragma=query_only(1)")

@@ -121,13 +121,17 @@ type tagsSeen struct {
 
 // admit returns the tags that a row counts under, with the cause of its miss, encoded.
 func (l *tagLimiter) admit(row *Row) string {
-	return encodeTags(withCause(l.limit(row), row.Miss.cause()))
+	tags, encoded := l.limit(row)
+	if cause := row.Miss.cause(); cause != "" {
+		return encodeTags(withCause(tags, cause))
+	}
+	return encoded
 }
 
-// limit returns as much of a row's own tags as the limits allow.
-func (l *tagLimiter) limit(row *Row) map[string]string {
+// limit returns as much of a row's own tags as the limits allow, and their encoding.
+func (l *tagLimiter) limit(row *Row) (map[string]string, string) {
 	if len(row.Tags) == 0 {
-		return nil
+		return nil, noTags
 	}
 	if today := row.Start.Truncate(day); today.After(l.day) {
 		*l = tagLimiter{today, map[string]*tagsSeen{}}
@@ -138,6 +142,10 @@ func (l *tagLimiter) limit(row *Row) map[string]string {
 		l.clients[row.Client] = seen
 	}
 
+	if set := encodeTags(row.Tags); seen.sets[set] {
+		return row.Tags, set
+	}
+
 	tags := maps.Clone(row.Tags)
 	for name, value := range tags {
 		if values := seen.values[name]; len(values) >= maxTagValues && !values[value] {
@@ -146,10 +154,10 @@ func (l *tagLimiter) limit(row *Row) map[string]string {
 	}
 	set := encodeTags(tags)
 	if seen.sets[set] {
-		return tags
+		return tags, set
 	}
 	if len(seen.sets) >= maxTagSets {
-		return row.ClientTags
+		return row.ClientTags, encodeTags(row.ClientTags)
 	}
 	seen.sets[set] = true
 	for name, value := range tags {
@@ -158,5 +166,5 @@ func (l *tagLimiter) limit(row *Row) map[string]string {
 		}
 		seen.values[name][value] = true
 	}
-	return tags
+	return tags, set
 }

@@ -75,7 +75,8 @@ func hasWords(o rawjson.Object) bool {
 func (*joiner) TextFields() []string { return []string{"text", "thinking"} }
 
 func (j *joiner) Sent(e sse.Event) {
-	if string(e.Name) == "content_block_delta" && !bytes.Contains(e.Data, []byte(`"signature"`)) {
+	// A search is quickest from a rare byte, so this one leaves out the start of "signature".
+	if string(e.Name) == "content_block_delta" && !bytes.Contains(e.Data, []byte(`gnature"`)) {
 		return
 	}
 	event := rawjson.ParseObject(e.Data)
