@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/providers/internal/cloud"
+	"github.com/spillway-gateway/spillway/providers/internal/mute"
 	"github.com/spillway-gateway/spillway/providers/internal/sse"
 )
 
@@ -45,9 +46,11 @@ type call struct {
 	content  contentWatch
 	pace     pace
 
+	conn     atomic.Pointer[mute.Conn] // nil if a relay carries the call
 	sent     http.Header
 	response *http.Response
 	body     io.Reader // decompressed; nil until the first read
+	kept     int       // how much of the reply was last allowed in memory
 	report   Report
 }
 
@@ -91,7 +94,10 @@ func (p *Provider) fetch(ctx context.Context, o *outbound) ([]byte, Report, *Fai
 // roundTrip uses the transport and not a client, so no redirect is ever followed.
 func (c *call) roundTrip() *Failure {
 	var connected atomic.Bool
-	ctx := httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	ctx := httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
+		connected.Store(true)
+		c.conn.Store(mute.Of(got.Conn))
+	}})
 	method := http.MethodPost
 	if c.outbound.body == nil {
 		method = http.MethodGet
@@ -190,9 +196,11 @@ func (c *call) keep(bytes int) error {
 	switch {
 	case bytes > maxHeldBytes:
 		return errReplyTooLarge
+	case bytes > 0 && bytes == c.kept:
 	case c.hold != nil && !c.hold(bytes):
 		return errNoRoom
 	}
+	c.kept = bytes
 	return nil
 }
 

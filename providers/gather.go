@@ -137,5 +137,8 @@ func (r *Reply) busy() bool {
 func (r *Reply) pause(d time.Duration) {
 	r.call.content.await() // The provider is at work meanwhile, so this counts towards its speed.
 	r.call.pace.paused = true
+	if conn := r.call.conn.Load(); conn != nil {
+		conn.Mute()
+	}
 	time.Sleep(d)
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/providers/internal/cloud"
+	"github.com/spillway-gateway/spillway/providers/internal/mute"
 	"github.com/spillway-gateway/spillway/providers/internal/profile"
 )
 
@@ -168,7 +169,7 @@ func newTransport(c Config) (*http.Transport, error) {
 	const idleConnections = 1024 // Over HTTP/1.1 each stream takes one.
 	t := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: c.ConnectTimeout}).DialContext,
+		DialContext:         mute.Dial(&net.Dialer{Timeout: c.ConnectTimeout}),
 		TLSHandshakeTimeout: c.ConnectTimeout,
 		ForceAttemptHTTP2:   true,
 		// Without pings, a dead connection would take every stream on it to its deadline.
