@@ -2,6 +2,7 @@ package providers
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"sync/atomic"
@@ -39,17 +40,23 @@ func (r *Request) Release() {
 // one packet with the headers, if it can see that it is in memory.
 const smallBody = 4 << 10
 
-// attach makes the outbound's body that of an HTTP request.
-func (o *outbound) attach(r *http.Request) {
+// attach makes the outbound's body that of an HTTP request. It returns a context that
+// ends when the transport closes that body, or nil if the body is too small to tell.
+func (o *outbound) attach(r *http.Request) (closed context.Context) {
+	var onClose func()
+	if len(o.body) >= smallBody {
+		closed, onClose = context.WithCancel(context.Background())
+	}
 	r.ContentLength = int64(len(o.body))
 	r.GetBody = func() (io.ReadCloser, error) {
 		if len(o.body) < smallBody {
 			return io.NopCloser(bytes.NewReader(bytes.Clone(o.body))), nil
 		}
 		o.readers.Add(1)
-		return &bodyReader{rest: o.body, readers: &o.readers}, nil
+		return &bodyReader{rest: o.body, readers: &o.readers, onClose: onClose}, nil
 	}
 	r.Body, _ = r.GetBody()
+	return closed
 }
 
 // release gives up the body that was written for r. A transport may go on reading
@@ -68,6 +75,7 @@ func (o *outbound) release(r *Request) {
 type bodyReader struct {
 	rest    []byte
 	readers *atomic.Int32
+	onClose func()
 }
 
 func (b *bodyReader) Read(p []byte) (int, error) {
@@ -83,5 +91,8 @@ func (b *bodyReader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// Close does nothing, as it may be called while Read runs.
-func (*bodyReader) Close() error { return nil }
+// Close lets go of nothing, as it may be called while Read runs.
+func (b *bodyReader) Close() error {
+	b.onClose()
+	return nil
+}

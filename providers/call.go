@@ -46,7 +46,9 @@ type call struct {
 	content  contentWatch
 	pace     pace
 
-	conn     atomic.Pointer[mute.Conn] // nil if a relay carries the call
+	conn       atomic.Pointer[mute.Conn] // nil if a relay carries the call
+	bodyClosed context.Context           // see [outbound.attach]
+
 	sent     http.Header
 	response *http.Response
 	body     io.Reader // decompressed; nil until the first read
@@ -107,7 +109,7 @@ func (c *call) roundTrip() *Failure {
 		return failf(Invalid, "the model's name does not make a URL")
 	}
 	if method == http.MethodPost {
-		c.attach(request)
+		c.bodyClosed = c.attach(request)
 	}
 	if f := c.provider.authorize(request, c.outbound); f != nil {
 		return f
@@ -149,7 +151,7 @@ func (c *call) Read(b []byte) (int, error) {
 	defer c.deadline.endWait()
 	if c.body == nil {
 		c.body = c.response.Body
-		c.pace.piecemeal = c.response.TLS != nil
+		c.pace.piecemeal = c.response.TLS != nil && c.response.ProtoMajor == 1
 		// Compression is never asked for, but some proxies apply it anyway.
 		if strings.EqualFold(c.response.Header.Get("Content-Encoding"), "gzip") {
 			unzipped, err := gzip.NewReader(c.body)

@@ -96,7 +96,7 @@ func untilTick(period time.Duration) time.Duration {
 }
 
 const (
-	// longestPause bounds how late the end of a reply may be noticed.
+	// longestPause bounds how late the end of a reply may be noticed, over HTTP/1.1.
 	longestPause = 25 * time.Millisecond
 	// shortestWait is longer than a read takes when its bytes have arrived.
 	shortestWait = time.Millisecond
@@ -126,18 +126,33 @@ func (p *pace) noteRead(took time.Duration, n, room int) {
 	p.paused = false
 }
 
-// busy reports whether a pause in reading would pay. Over HTTP/2 it would save no
-// system call, as the transport reads each frame anyway.
+// busy reports whether a pause in reading would pay.
 func (r *Reply) busy() bool {
 	c := r.call
 	young := c.content.waits.Rest < 2*longestPause // A short reply is over before a pause would pay.
-	return c.pace.busy && c.response.ProtoMajor == 1 && !young && !r.reading.Stopped
+	if !c.pace.busy || young || r.reading.Stopped {
+		return false
+	}
+	if c.response.ProtoMajor == 2 {
+		return c.bodyClosed != nil && c.bodyClosed.Err() == nil
+	}
+	return c.response.ProtoMajor == 1
 }
 
+// pause waits, and reads nothing. Over HTTP/2 the stream's end cuts that short: the
+// transport goes on reading frames, and closes the request's body after the last.
 func (r *Reply) pause(d time.Duration) {
-	r.call.content.await() // The provider is at work meanwhile, so this counts towards its speed.
-	r.call.pace.paused = true
-	if conn := r.call.conn.Load(); conn != nil {
+	c := r.call
+	c.content.await() // The provider is at work meanwhile, so this counts towards its speed.
+	c.pace.paused = true
+	if c.response.ProtoMajor == 2 {
+		select {
+		case <-c.bodyClosed.Done():
+		case <-time.After(d):
+		}
+		return
+	}
+	if conn := c.conn.Load(); conn != nil {
 		conn.Mute()
 	}
 	time.Sleep(d)

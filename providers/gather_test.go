@@ -1,8 +1,10 @@
 package providers_test
 
 import (
+	"context"
 	"crypto/tls"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -91,9 +93,13 @@ func (d dialogue) paced(deltas int, gap time.Duration, last string) []moment {
 func relayPaced(t *testing.T, d dialogue, body *pacedBody, every time.Duration) *flushRecorder {
 	t.Helper()
 	body.began = time.Now()
-	w := &flushRecorder{ResponseRecorder: httptest.NewRecorder(), began: body.began}
-	p := offline(t, providers.Config{Protocol: d.protocol, BaseURL: anyURL}, nil).Through(body)
-	request := d.streamed(t)
+	return relayThrough(t, body, d.streamed(t), every)
+}
+
+func relayThrough(t *testing.T, transport http.RoundTripper, request *providers.Request, every time.Duration) *flushRecorder {
+	t.Helper()
+	w := &flushRecorder{ResponseRecorder: httptest.NewRecorder(), began: time.Now()}
+	p := offline(t, providers.Config{Protocol: request.Protocol(), BaseURL: anyURL}, nil).Through(transport)
 	responder := providers.NewResponder(w, request, providers.ResponderConfig{FlushEvery: every})
 	defer responder.Close()
 	reply, f := p.Send(t.Context(), request, attempt("m"))
@@ -219,4 +225,77 @@ func TestTheEndAndAnErrorDoNotWaitForAFlush(t *testing.T) {
 			})
 		})
 	}
+}
+
+// pipeListener joins a transport to a server in memory, so that both can be in a bubble of synctest.
+type pipeListener chan net.Conn
+
+func (l pipeListener) Accept() (net.Conn, error) {
+	if conn, open := <-l; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l pipeListener) Close() error { close(l); return nil }
+func (pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
+
+func (l pipeListener) dial(context.Context, string, string) (net.Conn, error) {
+	near, far := net.Pipe()
+	l <- far
+	return near, nil
+}
+
+// countingTransport counts the reads of the replies that it carries.
+type countingTransport struct {
+	*http.Transport
+	io.ReadCloser
+	reads int
+}
+
+func (c *countingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := c.Transport.RoundTrip(r)
+	if err == nil {
+		c.ReadCloser = response.Body
+		response.Body = c
+	}
+	return response, err
+}
+
+func (c *countingTransport) Read(b []byte) (int, error) {
+	c.reads++
+	return c.ReadCloser.Read(b)
+}
+
+// This holds Go's transport to closing a request's body at the end of its stream, and no sooner.
+func TestAStreamOnHTTP2IsReadLessOftenAndItsEndIsNotDelayed(t *testing.T) {
+	const deltas, gap = 101, 7 * time.Millisecond
+	eachDialogue(t, func(t *testing.T, d dialogue) {
+		for last, sign := range map[string]string{d.ending: d.ending, d.errorEvent: d.inStreamError, "": d.inStreamError} {
+			synctest.Test(t, func(t *testing.T) {
+				began := time.Now()
+				var protocols http.Protocols
+				protocols.SetUnencryptedHTTP2(true)
+				server := &http.Server{Protocols: &protocols, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					_, _ = io.Copy(io.Discard, r.Body)
+					for _, piece := range d.paced(deltas, gap, last) {
+						time.Sleep(piece.at - time.Since(began))
+						_, _ = io.WriteString(w, piece.text)
+						_ = http.NewResponseController(w).Flush()
+					}
+				})}
+				listener := make(pipeListener)
+				go func() { _ = server.Serve(listener) }()
+				defer server.Close()
+				transport := &countingTransport{Transport: &http.Transport{Protocols: &protocols, DialContext: listener.dial}}
+
+				long := parse(t, d.protocol, d.request+d.streaming+`,"stream":true,"padding":"`+strings.Repeat("x", 5000)+`"}`)
+				w := relayThrough(t, transport, long, flushEvery)
+				same(t, "when the end came", w.arrival(t, sign, 1), deltas*gap)
+				if delay := longestDelay(t, d, w, deltas, gap); delay > flushEvery || transport.reads > deltas/2 {
+					t.Errorf("it took %d reads, and delayed an event by %v", transport.reads, delay)
+				}
+			})
+		}
+	})
 }

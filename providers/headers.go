@@ -19,8 +19,14 @@ const (
 	omittedHeader = "X-Spillway-Omitted"
 )
 
-// agentHeaders are those of a client's that mean the same in every protocol. Some are only the start of a name.
-var agentHeaders = regexp.MustCompile(`^((User-Agent|Originator|X-App|Session-Id|Thread-Id|X-Session-Id|X-Session-Affinity|X-Grok-Conv-Id)$|X-Claude-Code-|X-Codex-|X-Openai-Internal-Codex-)`)
+// isAgentHeader reports whether a client's header means the same in every protocol.
+func isAgentHeader(name string) bool {
+	switch name {
+	case "User-Agent", "Originator", "X-App", "Session-Id", "Thread-Id", "X-Session-Id", "X-Session-Affinity", "X-Grok-Conv-Id":
+		return true
+	}
+	return strings.HasPrefix(name, "X-Claude-Code-") || strings.HasPrefix(name, "X-Codex-") || strings.HasPrefix(name, "X-Openai-Internal-Codex-")
+}
 
 // privateHeaders are those of a protocol's own that may hold a credential, an origin or a choice of account.
 var privateHeaders = regexp.MustCompile(`(?i)-(api-?key|key|token|auth|authorization|secret|cookie|organization|project|workspace|browser)(-|$)`)
@@ -35,7 +41,7 @@ func forwardable(h http.Header, spec *protocol.Spec) (kept http.Header, withheld
 		case name == spec.KeyHeader: // It holds the client's key for the gateway.
 		case own && privateHeaders.MatchString(name):
 			withheld = append(withheld, name)
-		case own, agentHeaders.MatchString(name):
+		case own, isAgentHeader(name):
 			kept[name] = values
 		}
 	}

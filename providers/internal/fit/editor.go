@@ -19,6 +19,8 @@ type Editor struct {
 	IDs    *IDs
 	// Stale is set if the history holds reasoning, or an item, that may not suit the target.
 	Stale bool
+	// BlankText is set if the history may hold a text of only white space.
+	BlankText bool
 
 	outline *scan.Outline
 	history []byte // without the marks
@@ -28,7 +30,7 @@ type Editor struct {
 // NewEditor begins to edit a body. It takes the marks off the target's own
 // reasoning state, so any that keeps its mark is another account's.
 func NewEditor(o *scan.Outline, t *Target) *Editor {
-	e := &Editor{Target: t, Fields: slices.Clone(o.Fields), IDs: newIDs(t), Stale: o.Foreign, outline: o}
+	e := &Editor{Target: t, Fields: slices.Clone(o.Fields), IDs: newIDs(t), Stale: o.Foreign, BlankText: o.BlankText, outline: o}
 	given, done := o.Get(o.History), 0
 	for _, s := range o.States {
 		own := s.Issuer != "" && t.Issued(s.Issuer) && slices.Contains(t.States, s.Kind)

@@ -1,7 +1,6 @@
 package messages
 
 import (
-	"bytes"
 	"cmp"
 	"strings"
 
@@ -16,7 +15,7 @@ import (
 func conformHistory(e *fit.Editor, thinkingMatters bool) (unsigned bool) {
 	mend := e.Repairs.Has(profile.MendHistory)
 	noSystemTurns := e.Basic || !e.Named && e.SystemTurns == profile.Refused
-	blanks := e.NoBlankText && mayHoldBlank(e.Fields.Get("messages"))
+	blanks := e.NoBlankText && e.BlankText // Other labs write one before a tool call.
 	thinkingMatters = thinkingMatters || !e.Named && e.Thinking == profile.ThinkingBudget
 	mayChange := mend || noSystemTurns || blanks || e.Stale
 	if !mayChange && !thinkingMatters && e.IDsFit("tool_use_id", 1) {
@@ -58,18 +57,6 @@ func conformHistory(e *fit.Editor, thinkingMatters bool) (unsigned bool) {
 		pairCalls(e)
 	}
 	return loop.Unsigned
-}
-
-// mayHoldBlank saves walking the history for the empty text that other labs write
-// before a tool call, and Claude refuses. It searches from the x, which is rare.
-func mayHoldBlank(history []byte) bool {
-	for found := true; found; {
-		_, history, found = bytes.Cut(history, []byte(`xt":`))
-		if text, ok := bytes.CutPrefix(bytes.TrimLeft(history, " "), []byte(`"`)); ok && bytes.HasPrefix(bytes.TrimLeft(text, ` \nrt`), []byte(`"`)) {
-			return true
-		}
-	}
-	return false
 }
 
 // asUser makes a system message one of the user's, or removes it if it says nothing.

@@ -135,6 +135,7 @@ func (s *scanner) node(depth int, opening bool) (n node) {
 			}
 		case use == Content:
 			n.text = v
+			s.BlankText = s.BlankText || string(name) == "text" && len(bytes.TrimLeft(inside(v), ` \nrt`)) == 0
 			s.content(v, depth)
 			if opening {
 				s.opening = append(s.opening, v)

@@ -66,6 +66,7 @@ type Outline struct {
 	Continues     bool    // the history ends in a message of the assistant's
 	LaterTools    bool    // some of the tools are declared in the history
 	Foreign       bool    // the history has a Relayed item or an empty Input
+	BlankText     bool    // a block's text may be only white space
 	States        []State // reasoning that the client replays, oldest first
 	// Issuer is that of the last mark in the history that binds it to an account.
 	Issuer string
