@@ -97,11 +97,15 @@ func meetAnOverflow(t *testing.T, a agent) {
 	r.sims[0].SetScript(script)
 
 	r.meet("prompt is too long")
-	if a.command == "gemini" { // No answer makes it compact.
+	switch a.command {
+	case "gemini": // No answer makes it compact.
 		r.checkShows("Type /compress")
-		return
+	case "copilot": // It asks for a summary of all that did not fit, which does not fit either.
+		r.checkShows("Compacting history")
+		r.checkShows("prompt is too long")
+	default:
+		r.checkDone()
 	}
-	r.checkDone()
 }
 
 const longReply = "This reply is long: "
