@@ -145,10 +145,6 @@ func (s *store) sum(ctx context.Context, q Query, pieces []piece) (lines []Line,
 	if len(pieces) == 0 {
 		return nil, nil
 	}
-	if q.usesTags() { // One grain is subtracted from another, so both must be as of one version.
-		s.applying.Lock()
-		defer s.applying.Unlock()
-	}
 	var w where
 	w.add("true")
 	w.match("client = ?", q.Client)
@@ -180,7 +176,11 @@ func (s *store) sum(ctx context.Context, q Query, pieces []piece) (lines []Line,
 	// Where every request has tags, subtraction leaves an empty group for those with none.
 	query := fmt.Sprintf("SELECT %[1]s, %[2]s FROM (%[3]s) AS rollups WHERE %[4]s GROUP BY %[1]s HAVING sum(requests) > 0 OR sum(attempts) > 0",
 		strings.Join(groups, ", "), countColumns("sum(%s)"), q.source(pieces), &w)
-	err = s.read(ctx, query, w.args, sums.targets(into...), func() error {
+	read := s.read
+	if q.usesTags() { // One grain is subtracted from another, so both must be as of one version.
+		read = s.readBetweenApplies
+	}
+	err = read(ctx, query, w.args, sums.targets(into...), func() error {
 		if q.Step > 0 {
 			line.Time = time.Unix(at, 0).UTC()
 		}

@@ -214,11 +214,35 @@ func (s *store) read(ctx context.Context, query string, args, into []any, f func
 	return fmt.Errorf("this node cannot open its ledger (%w); free some space in its data directory, or ask another node", err)
 }
 
+// readBetweenApplies is [store.read] at a moment when the journal is not being
+// applied. It holds that up only until it has a snapshot.
+func (s *store) readBetweenApplies(ctx context.Context, query string, args, into []any, f func() error) error {
+	if !s.prepared.Load() {
+		return s.read(ctx, query, args, into, f)
+	}
+	s.applying.Lock()
+	snapshot, err := s.reader.BeginTx(ctx, nil)
+	if err == nil {
+		defer func() { _ = snapshot.Rollback() }()                       // It has changed nothing.
+		_, err = snapshot.ExecContext(ctx, "SELECT 1 FROM runs LIMIT 1") // The first read takes the snapshot.
+	}
+	s.applying.Unlock()
+	if err != nil {
+		return err
+	}
+	return each(ctx, snapshot, query, args, into, f)
+}
+
+// A querier is a database or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
 // errEnough ends a call of [each] early, and without an error.
 var errEnough = errors.New("enough rows")
 
 // each scans every result of a query into the same places, and calls f after each.
-func each(ctx context.Context, db *sql.DB, query string, args, into []any, f func() error) error {
+func each(ctx context.Context, db querier, query string, args, into []any, f func() error) error {
 	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err

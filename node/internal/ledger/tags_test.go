@@ -136,3 +136,27 @@ func TestOneConversationIsFoundByItsIndex(t *testing.T) {
 		t.Errorf("the plan is %s", step)
 	}
 }
+
+// The journal is applied in many transactions, and the tagged grains come last.
+func TestAReportByTagIsWholeWhileTheJournalIsApplied(t *testing.T) {
+	l, now := alone(t), time.Now()
+	for i := range maxBatch / 2 {
+		l.Record(tagged(served(fmt.Sprint("client-", i), now), "repo", "api"))
+	}
+	must(t, l.flush())
+	q := Query{By: []string{"tag:repo"}}
+	p, err := q.plan(now, l.retention)
+	must(t, err)
+
+	applied := make(chan error, 1)
+	go func() { applied <- l.store.apply(t.Context()) }()
+	for len(applied) == 0 {
+		lines, err := l.store.sum(t.Context(), q, p.pieces)
+		must(t, err)
+		if got := groupsOf(Report{By: q.By, Rows: lines}); got != "" && got != fmt.Sprint("api:", maxBatch/2) {
+			t.Errorf("the groups are %s", got)
+			break
+		}
+	}
+	must(t, <-applied)
+}

@@ -9,15 +9,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
-	"sync"
 )
-
-// A Conn is a TCP connection that can be muted. Its reads behave as any other's.
-type Conn struct {
-	*net.TCPConn
-	mu    sync.Mutex // held during a read
-	muted bool
-}
 
 // Dial returns the dialer's DialContext, for TCP connections that can be muted.
 func Dial(d *net.Dialer) func(ctx context.Context, network, address string) (net.Conn, error) {

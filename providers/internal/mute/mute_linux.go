@@ -1,6 +1,19 @@
 package mute
 
-import "syscall"
+import (
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+)
+
+// A Conn is a TCP connection that can be muted. Its reads behave as any other's.
+type Conn struct {
+	*net.TCPConn
+	mu    sync.Mutex // held during a read
+	muted bool
+}
 
 // mutedMark is how many bytes wake the process all the same. It is far more than a
 // model sends in a pause, and too few for the kernel to enlarge the socket's buffer.
@@ -20,21 +33,23 @@ func (c *Conn) Mute() {
 }
 
 // Read implements [io.Reader].
-func (c *Conn) Read(b []byte) (n int, _ error) {
+func (c *Conn) Read(b []byte) (n int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.muted {
 		return c.TCPConn.Read(b)
 	}
 	c.control(func(fd int) {
-		// The socket does not block. After an error, the read below finds it closed.
-		if n, _ = syscall.Read(fd, b); n <= 0 {
+		if n, err = syscall.Read(fd, b); n <= 0 { // The socket does not block.
 			setMark(fd, 1)
 			c.muted = false
 		}
 	})
-	if n > 0 {
+	switch {
+	case n > 0:
 		return n, nil
+	case err != nil && !errors.Is(err, syscall.EAGAIN):
+		return 0, os.NewSyscallError("read", err) // The socket tells of an error only once.
 	}
 	return c.TCPConn.Read(b)
 }

@@ -68,3 +68,13 @@ func TestAMutedConnectionStillEnds(t *testing.T) {
 		t.Errorf("after Close, a read gave %v", err)
 	}
 }
+
+func TestAMutedConnectionTellsOfAReset(t *testing.T) {
+	near, far := pair(t)
+	near.Mute()
+	_ = far.(*net.TCPConn).SetLinger(0)
+	_ = far.Close()
+	if _, err := near.Read(make([]byte, 1)); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("a read gave %v", err)
+	}
+}
