@@ -55,14 +55,6 @@ type Turn struct {
 	Plain int64
 }
 
-// Turns counts the requests.
-func (t Traffic) Turns() (count int) {
-	for _, s := range t.Sessions {
-		count += len(s.Turns)
-	}
-	return count
-}
-
 // sortTurns orders turns by time. The shorter prompt of two at one time came first.
 func sortTurns(turns []Turn) {
 	slices.SortStableFunc(turns, func(a, b Turn) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Prompt, b.Prompt)) })
