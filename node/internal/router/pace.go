@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway-gateway/spillway/node/internal/ledger"
+	"github.com/spillway-gateway/spillway/node/internal/sleep"
 	"github.com/spillway-gateway/spillway/providers"
 )
 
@@ -24,10 +25,7 @@ func (x *Exchange) Pace(ctx context.Context, f *providers.Failure) *providers.Fa
 	x.reservation.settle(&ledger.Row{Steps: x.steps})
 	pause := min(f.RetryAfter, x.state.WaitLeft())
 	defer x.waited(time.Now(), ledger.RetryAfter, ledger.Place{})
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
+	sleep.For(ctx, pause)
 	later := *f
 	later.RetryAfter -= pause
 	return &later
