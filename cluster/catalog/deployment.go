@@ -197,9 +197,9 @@ func (c *Catalog) deploymentNames() (names []string) {
 	return names
 }
 
-// Elsewhere returns the other places that run r's model, each as a route of one target
+// elsewhere returns the other places that run r's model, each as a route of one target
 // that is named provider/id. A model with the tier none has no stand-ins, and so no others.
-func (c *Catalog) Elsewhere(r Route) []Route {
+func (c *Catalog) elsewhere(r Route) []Route {
 	base := r.Targets[0].BaseModel
 	differs := func(t Target) bool { return fold(t.BaseModel) != fold(base) }
 	if base == "" || len(c.otherHosts()) == 0 || r.Facts().Tier == TierNone || slices.ContainsFunc(r.Targets, differs) {

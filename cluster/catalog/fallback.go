@@ -28,7 +28,7 @@ func (c *Catalog) FallbacksUnder(routing Routing, r Route, allowed func(Route) b
 	}
 	if routing.WithDefaults().Fallback == FallbackEquivalent {
 		listed := slices.Clone(chain[1:])
-		chain = append(chain[:1], c.Elsewhere(r)...)
+		chain = append(chain[:1], c.elsewhere(r)...)
 		chain = append(chain, slices.DeleteFunc(listed, has)...)
 		chain = append(chain, c.equivalents(r, func(r Route) bool { return !has(r) && allowed(r) })...)
 	}
