@@ -21,7 +21,7 @@ import (
 const (
 	// listenTimeout is how long a node with no other seed listens before it founds a cluster.
 	listenTimeout = 1500 * time.Millisecond
-	// unverifiedLife is how long a call with another secret counts. Former peers call
+	// unverifiedLife is how long a stray call with another secret counts. Former peers call
 	// again much sooner, even if each call of theirs first waits for a dead node.
 	unverifiedLife = 10 * time.Second
 	maxCallers     = 8
@@ -34,6 +34,10 @@ type callers struct {
 	// unverified is the host of one that does not. Anyone could pass for such a node.
 	unverified   string
 	unverifiedAt time.Time // its latest call
+	// repeated is set for good once such calls are more than a stray one. Former
+	// peers give up after an hour, and this node must not found a cluster then.
+	repeated  bool
+	firstCall time.Time // of those that are no further apart than unverifiedLife
 }
 
 func (c *callers) add(caller peer.Caller, now time.Time) {
@@ -41,6 +45,10 @@ func (c *callers) add(caller peer.Caller, now time.Time) {
 	defer c.mu.Unlock()
 	switch {
 	case caller.Addr == "":
+		if now.Sub(c.unverifiedAt) >= unverifiedLife {
+			c.firstCall = now
+		}
+		c.repeated = c.repeated || now.Sub(c.firstCall) > listenTimeout
 		c.unverified = caller.Host
 		c.unverifiedAt = now
 	case !slices.Contains(c.addrs, caller.Addr):
@@ -49,11 +57,11 @@ func (c *callers) add(caller peer.Caller, now time.Time) {
 	}
 }
 
-// list returns the callers. unverified is "" unless such a node has called lately.
+// list returns the callers. unverified is "" unless such a node has called lately, or repeatedly.
 func (c *callers) list(now time.Time) (addrs []string, unverified string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if now.Sub(c.unverifiedAt) < unverifiedLife {
+	if c.repeated || now.Sub(c.unverifiedAt) < unverifiedLife {
 		unverified = c.unverified
 	}
 	return slices.Clone(c.addrs), unverified
@@ -118,7 +126,7 @@ func (c *Cluster) whyNotNew(greetings []greeting, listened time.Duration) error 
 func unverifiedAdvice(host string) string {
 	return fmt.Sprintf("a node at %s, which has another cluster secret, calls this address as one of its peers; "+
 		"if this node has lost its data, start it with an empty data directory and the command that `spillway cluster invite` prints there; "+
-		"if it is meant to be new, run `spillway cluster remove` there", host)
+		"if it is meant to be new, run `spillway cluster remove` there and restart it", host)
 }
 
 // watchCallers finds out if this node has founded a second cluster beside its

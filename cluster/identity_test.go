@@ -111,7 +111,7 @@ func TestFounderWithASecretOfItsOwnIsNotHeldUpByAnotherCluster(t *testing.T) {
 	s.await("it tells of the calls", expect(func() bool { return a.hasNotice("another cluster secret") }))
 }
 
-func TestCallWithAnotherSecretHoldsUpAFounderOnlyWhileItIsRepeated(t *testing.T) {
+func TestCallWithAnotherSecretHoldsUpAFounderForGoodOnlyIfItIsRepeated(t *testing.T) {
 	c := &Cluster{}
 	stranger := peer.Caller{Host: "192.0.2.1"}
 	c.callers.add(stranger, time.Now().Add(-unverifiedLife))
@@ -120,6 +120,12 @@ func TestCallWithAnotherSecretHoldsUpAFounderOnlyWhileItIsRepeated(t *testing.T)
 	}
 	c.callers.add(stranger, time.Now())
 	wantError(t, c.whyNotNew(nil, listenTimeout), nil, stranger.Host, "cluster.secret")
+
+	givenUp := &Cluster{}
+	for i := range 3 {
+		givenUp.callers.add(stranger, time.Now().Add(time.Duration(i)*time.Second-time.Hour))
+	}
+	wantError(t, givenUp.whyNotNew(nil, listenTimeout), nil, stranger.Host)
 }
 
 func TestFounderWipedWhileItsPeersWereAwayStepsAside(t *testing.T) {

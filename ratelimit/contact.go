@@ -9,7 +9,7 @@ import (
 // one owner at a time can take its test of a majority from here.
 type Contact struct {
 	Members int      // in the roster, dead ones included
-	Silent  []string // those that have missed their beats for a second and a half
+	Silent  []string // those that have missed their beats for a second and a half, unless they have just come up
 	// Majority is set while more than half the members are not silent.
 	Majority bool
 	// Heard is the latest time since which a majority has beaten. It is zero while
@@ -27,7 +27,7 @@ func (n *Node) Contact(now time.Time) Contact {
 	c := Contact{Members: len(r.members), Majority: r.hasMajority(), Lost: r.lostMajority}
 	heard := []time.Time{now}
 	for _, m := range r.members {
-		if r.silent(m) {
+		if r.outOfReach(m) {
 			c.Silent = append(c.Silent, m)
 		}
 		if m != r.self {

@@ -207,6 +207,10 @@ func TestContactFollowsTheBeats(t *testing.T) {
 	w.hosts[2].kill()
 	w.run(2 * time.Second)
 	expect("with one dead", "majority=true silent=[n2] heard=true lost=false")
+	h.ExpectBeats("n2")
+	expect("just after it is said to have come up", "majority=true silent=[] heard=true lost=false")
+	w.run(2 * time.Second)
+	expect("when it has not beaten after all", "majority=true silent=[n2] heard=true lost=false")
 	h.side = 1
 	w.run(time.Second)
 	expect("just cut off", "majority=true silent=[n2] heard=false lost=false")
