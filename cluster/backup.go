@@ -80,9 +80,10 @@ func (c *Cluster) PlanRestore(backup []byte, secret catalog.Secret) (catalog.Edi
 	return edit, nil
 }
 
-// restorable leaves alone the admin token, and the sign-ins that are under way.
+// restorable leaves alone the admin token, and what is true only of the present:
+// the sign-ins that are under way, and which keys have failed their test.
 func restorable(kind catalog.Kind) bool {
-	return kind != catalog.KindAdmin && kind != catalog.KindApproval
+	return kind != catalog.KindAdmin && kind != catalog.KindApproval && kind != catalog.KindFailedTest
 }
 
 func (c *Cluster) openBackup(file []byte, secret catalog.Secret) (*store.State, error) {

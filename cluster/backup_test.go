@@ -118,3 +118,16 @@ func TestRecoverMendsADamagedState(t *testing.T) {
 	_, err := Recover(Config{DataDir: t.TempDir()}, true)
 	wantError(t, err, nil, "holds no cluster")
 }
+
+func TestRestoreNeitherBringsBackNorEndsAFailedTest(t *testing.T) {
+	failed := func(key string) catalog.Entry {
+		return catalog.Entry{Ref: catalog.Ref{Kind: catalog.KindFailedTest, Name: key}, Value: catalog.NewSecret("{}"), Origin: catalog.OriginGateway}
+	}
+	a := newSite(t).add("a").start()
+	a.apply(catalog.Edit{Put: []catalog.Entry{failed("lab/mended")}})
+	backup, _ := a.Backup()
+	a.apply(catalog.Edit{Put: []catalog.Entry{failed("lab/broken")}, Delete: []catalog.Ref{failed("lab/mended").Ref}})
+	if edit, err := a.PlanRestore(backup, catalog.Secret{}); err != nil || !edit.IsEmpty() {
+		t.Errorf("the plan is %+v, %v", edit, err)
+	}
+}

@@ -28,6 +28,8 @@ const (
 	KindWorkload Kind = "workload"
 	KindWebhook  Kind = "webhook"
 	KindApproval Kind = "approval" // a sign-in on its way to a device
+
+	KindFailedTest Kind = "failed_test" // named provider/key: what its latest test found wrong
 )
 
 // Section returns the name under which a file has entries of this kind.

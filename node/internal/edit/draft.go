@@ -59,12 +59,12 @@ func (d *Draft) Remove(ref catalog.Ref) {
 		return
 	}
 	d.removals[ref] = true
+	d.removeFailedTestOf(ref)
 	switch ref.Kind {
 	case catalog.KindKey:
 		provider, _, _ := strings.Cut(ref.Name, "/")
 		d.losingKeys[provider] = true
 		d.Remove(catalog.Ref{Kind: catalog.KindLearned, Name: ref.Name})
-		d.Remove(FailedTestRef(ref.Name))
 	case catalog.KindTeam:
 		d.suspendPeopleOf(ref.Name)
 	case catalog.KindProvider:
@@ -73,11 +73,20 @@ func (d *Draft) Remove(ref catalog.Ref) {
 		}
 		d.Remove(catalog.Ref{Kind: catalog.KindListing, Name: ref.Name})
 		d.Remove(config.KeyedEntry(ref.Name).Ref)
+	}
+}
+
+func (d *Draft) removeFailedTestOf(ref catalog.Ref) {
+	switch ref.Kind {
+	case catalog.KindKey:
+		d.Remove(FailedTestRef(ref.Name))
+	case catalog.KindProvider:
 		d.Remove(FailedTestRef(ref.Name + "/" + config.AnonymousKey))
 	}
 }
 
-// Include adds an edit exactly as it is, with its origins, as a restore needs.
+// Include adds an edit as it is, with its origins, as a restore needs. A key that
+// it removes takes its failed test along.
 func (d *Draft) Include(edit catalog.Edit) {
 	for _, e := range edit.Put {
 		d.Read(e.Ref)
@@ -86,6 +95,7 @@ func (d *Draft) Include(edit catalog.Edit) {
 	for _, ref := range edit.Delete {
 		d.Read(ref)
 		d.removals[ref] = true
+		d.removeFailedTestOf(ref)
 	}
 }
 
@@ -125,5 +135,7 @@ func KeyRef(provider, key string) catalog.Ref {
 }
 
 // FailedTestRef names the entry that records a failed test of a key, which is given
-// as provider/key. Its kind is stored, so the text is fixed.
-func FailedTestRef(key string) catalog.Ref { return catalog.Ref{Kind: "failed_test", Name: key} }
+// as provider/key.
+func FailedTestRef(key string) catalog.Ref {
+	return catalog.Ref{Kind: catalog.KindFailedTest, Name: key}
+}

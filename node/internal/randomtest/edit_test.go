@@ -59,6 +59,7 @@ var edits = []func(e *editor, path string, k key){
 		e.change(http.MethodPut, "/routing", encode(routing))
 	},
 	restrictAWhile,
+	testKey,
 }
 
 func (w *world) editAtRandom() {

@@ -26,6 +26,7 @@ var invariants = []struct {
 	{"healthy providers never give a 5xx", checkCalm},
 	{"a request waits in its own class", checkPriorities},
 	{"a key is used only by its rules", checkKeys},
+	{"every node shows a failed test, and only of a secret that failed", checkFailedTests},
 	{"a call leaves from an allowed region", checkRegions},
 	{"a client reaches only its models", checkModels},
 	{"no byte goes to a provider outside policy", checkProviders},
