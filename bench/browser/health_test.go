@@ -132,6 +132,7 @@ func TestAServerIsMendedAfterAWrongAddressAndAWrongSecret(t *testing.T) {
 		sim.Inject(simulator.Fault{Kind: simulator.Revoke, Key: "made-up-wrong"})
 		gone := httptest.NewServer(http.NotFoundHandler())
 		gone.Close()
+		b.expect(`422 .*/keys/one/test`)
 		f := fleettest.Start(t, fleet.Config{Standalone: true})
 		b.enter(f.Node(0), f.AdminToken, "providers")
 

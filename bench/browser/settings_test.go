@@ -142,7 +142,7 @@ func (b *tab) upload(content []byte) {
 func TestTheCatalogIsExportedAppliedBackedUpAndRestored(t *testing.T) {
 	c := startCompany(t)
 	atBothWidths(t, func(_ *testing.T, b *tab) {
-		b.expect(`412 .*/apply`)
+		b.expect(`412 .*/(apply|restore)`)
 		b.enter(c.Node, c.token, "cluster")
 		b.click("main", "Back up")
 		backup := b.download("dialog", "Download")
@@ -173,6 +173,13 @@ func TestTheCatalogIsExportedAppliedBackedUpAndRestored(t *testing.T) {
 		b.click("dialog", "Review change")
 		b.see(".review", `(?s)Changes\s+team red.*Removes\s+team green`)
 		b.inspect("restore")
+		c.call(b, http.MethodPut, "/teams/yellow", "{}")
+		b.click("dialog", "Restore")
+		b.see("dialog [role=alert]", "changed the catalog meanwhile")
+		c.wantEntry(b, "/teams", "green", "yellow")
+		b.click("dialog", "Edit")
+		b.click("dialog", "Review change")
+		b.see(".review", "team yellow")
 		b.click("dialog", "Restore")
 		b.closed()
 		c.wantEntry(b, "/teams", `"rpm":600`, "!green")

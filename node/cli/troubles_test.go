@@ -113,3 +113,17 @@ func TestAnOutageSaysSinceWhenInTheProvidersWords(t *testing.T) {
 	n.Chat("claude-sonnet-5", "X-Retry-Policy", "none")
 	spillway(t, env, "status", 0, "anthropic is failing on claude-sonnet-5, since 2", "Overloaded")
 }
+
+func TestAKeyWhoseListOfModelsIsRefusedGets422AndIsShownAsFailing(t *testing.T) {
+	t.Parallel()
+	env := nodetest.Env{}
+	sim := env.Simulate(t, "URL", simulator.Config{})
+	sim.Inject(simulator.Fault{Kind: simulator.Revoke})
+	n := nodetest.Start(t, `providers: {lab: {protocol: chat, base_url: "${URL}", keys: [{name: one, secret: sk-1}]}}`, env)
+	r := n.Admin(http.MethodPost, "/providers/lab/keys/one/test", "")
+	if r.Status != http.StatusUnprocessableEntity || !strings.Contains(r.Body, `"message": "no model of provider lab`) || !strings.Contains(r.Body, `"problem": "bad_key"`) {
+		t.Errorf("the test gets %d %s", r.Status, r.Body)
+	}
+	spillway(t, env, "status", 0, "failed its test: bad_key")
+	spillway(t, env, "doctor", 1, "no_model", "Replace its secret")
+}

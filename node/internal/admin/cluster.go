@@ -3,7 +3,9 @@ package admin
 import (
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -88,12 +90,17 @@ func (a *API) restore(w http.ResponseWriter, r *http.Request) error {
 	}
 	secret := catalog.NewSecret(strings.TrimSpace(r.Header.Get(BackupSecretHeader)))
 	var reply Restored
+	var tag string
 	err = a.tryOrCommit(r, "restore", dryRun, func(d *edit.Draft) error {
 		restoring, err := a.Cluster.PlanRestore(backup, secret)
 		if errors.Is(err, cluster.ErrWrongSecret) {
 			return errorf(http.StatusForbidden, "%v, with --secret-file or the header %s", err, BackupSecretHeader)
 		} else if err != nil {
 			return errorf(http.StatusBadRequest, "%v", err)
+		}
+		tag = restoreTag(restoring)
+		if err := precondition(r, "what the backup replaces", tag); err != nil {
+			return err
 		}
 		d.Include(restoring)
 		var lost []string
@@ -106,7 +113,17 @@ func (a *API) restore(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	w.Header().Set("ETag", tag)
 	return writeJSON(w, http.StatusOK, reply)
+}
+
+// restoreTag stands for the entries that a restore would touch, as they are now.
+func restoreTag(restoring catalog.Edit) string {
+	var touched []catalog.Entry
+	for _, ref := range slices.SortedFunc(maps.Keys(restoring.Expect), catalog.Ref.Compare) {
+		touched = append(touched, catalog.Entry{Ref: ref, Version: restoring.Expect[ref]})
+	}
+	return etag(touched)
 }
 
 // compareRestore also returns the operators' entries that the edit would lose.

@@ -27,6 +27,8 @@ type operation struct {
 	in, out any
 	// query holds the parameters, each as "name: what it means".
 	query []string
+	// unprocessable is the body of a 422 that has more than an [Error].
+	unprocessable any
 }
 
 // A mediaType stands for a body that is not JSON.
@@ -100,7 +102,7 @@ func operations() map[string]operation {
 		"GET /providers/{provider}/keys/{key}":        {summary: "Get a key, without its secret", out: catalog.Key{}},
 		"PUT /providers/{provider}/keys/{key}":        {summary: "Add or replace a key; an omitted secret is kept", in: catalog.Key{}, out: catalog.Key{}},
 		"DELETE /providers/{provider}/keys/{key}":     {summary: "Remove a key"},
-		"POST /providers/{provider}/keys/{key}/test":  {summary: "Try a key with a tiny request", in: Test{}, out: TestResults{}},
+		"POST /providers/{provider}/keys/{key}/test":  {summary: "Try a key with a tiny request", in: Test{}, out: TestResults{}, unprocessable: Untested{}},
 		"POST /providers/{provider}/keys/{key}/clear": {summary: "End the waits of a key and its account", out: Cleared{}},
 
 		"GET /models":            {summary: "List the declared models, and all that are served", out: Models{}},
@@ -248,9 +250,12 @@ func (s *schemas) operation(method, path string, op operation) object {
 	} else {
 		success["content"] = s.content(op.out)
 	}
+	if op.unprocessable != nil {
+		responses["422"] = object{"description": "There is nothing to try.", "content": s.content(op.unprocessable)}
+	}
 
 	_, isEntry := operations()[http.MethodPut+" "+path]
-	if isEntry || slices.Contains([]string{"apply", "export", "rotate", "revoke"}, words[len(words)-1]) {
+	if isEntry || slices.Contains([]string{"apply", "export", "restore", "rotate", "revoke"}, words[len(words)-1]) {
 		if method != http.MethodDelete {
 			success["headers"] = object{"ETag": object{"schema": text}}
 		}

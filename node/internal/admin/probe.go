@@ -47,6 +47,13 @@ type TestResults struct {
 	Results []TestResult `json:"results"`
 }
 
+// An Untested is the 422 that answers a [Test] when no model is known, and the
+// provider has listed none. Results has its refusal to list them, if it refused.
+type Untested struct {
+	Error
+	Results []TestResult `json:"results"`
+}
+
 // A TestResult is the outcome of one tiny request.
 type TestResult struct {
 	Provider string `json:"provider"`
@@ -72,29 +79,34 @@ func (a *API) testKey(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	results, err := a.runTest(r.Context(), key, test)
-	if err != nil {
-		return err
+	models := test.Models
+	if len(models) == 0 {
+		began := time.Now()
+		var failure *providers.Failure
+		if models, failure = a.modelsFor(r.Context(), key); failure != nil {
+			return writeJSON(w, http.StatusUnprocessableEntity, a.untested(r.Context(), key, newTestResult(key, "", began, failure)))
+		}
 	}
+	results := a.runTest(r.Context(), key, test, models)
 	a.recordTest(r.Context(), key, test, results)
 	failed := slices.ContainsFunc(results, func(r TestResult) bool { return !r.OK })
 	return writeJSON(w, http.StatusOK, TestResults{OK: !failed, Results: results})
 }
 
-// runTest returns at least one result, or an error if there is nothing to try.
-func (a *API) runTest(ctx context.Context, key *pool.Key, test Test) (results []TestResult, err error) {
-	models := test.Models
-	if len(models) == 0 {
-		began := time.Now()
-		var failure *providers.Failure
-		switch models, failure = a.modelsFor(ctx, key); {
-		case failure != nil && failure.Class == providers.Unsupported:
-			return nil, errorf(http.StatusUnprocessableEntity, "no model of provider %s is known, and asking it failed (%s); declare one under models, or name one to try", key.Provider, failure.Message)
-		case failure != nil:
-			return []TestResult{newTestResult(key, "", began, failure)}, nil
-		}
+// untested words a failure to list a provider's models. A refusal also fails the key's test.
+func (a *API) untested(ctx context.Context, key *pool.Key, listing TestResult) (reply Untested) {
+	remedy := "Declare one under models, or name one to try."
+	if listing.class != providers.Unsupported {
+		remedy = listing.Advice
+		reply.Results = []TestResult{listing}
+		a.recordTest(ctx, key, Test{}, reply.Results)
 	}
+	reply.Detail.Message = fmt.Sprintf("no model of provider %s is known, and asking it failed (%s). %s", key.Provider, listing.Detail, remedy)
+	return reply
+}
 
+// runTest returns at least one result.
+func (a *API) runTest(ctx context.Context, key *pool.Key, test Test, models []string) (results []TestResult) {
 	anyWillDo := len(test.Models) == 0 && !test.All
 	for i, model := range models {
 		began := time.Now()
@@ -107,7 +119,7 @@ func (a *API) runTest(ctx context.Context, key *pool.Key, test Test) (results []
 			break
 		}
 	}
-	return results, nil
+	return results
 }
 
 func (r TestResult) holdsForEveryModel() bool {

@@ -4,14 +4,15 @@ export class ApiError extends Error {
   /**
    * @param {number} status 0 if there was no reply.
    * @param {string} message
-   * @param {{kind: string, name?: string, field?: string, message: string}[]} [problems]
+   * @param {{error?: {problems?: {field?: string, message: string}[]}, results?: unknown[]}} [body]
    */
-  constructor(status, message, problems) {
+  constructor(status, message, body = {}) {
     super(message);
     this.status = status;
+    this.body = body;
     /** The lines of the message, each with the field that it is about, if any. */
     this.parts = message.split('\n').map((whole, i) => {
-      const problem = problems?.[i];
+      const problem = body.error?.problems?.[i];
       if (problem) return {whole, path: problem.field?.replaceAll('/', '.') ?? (problem.message.startsWith('needs a name') ? 'name' : ''), text: `This ${problem.message}`};
       const [, path = '', text = whole] = whole.match(/^(\S+): (.*)/) ?? [];
       return {whole, path: path.replace(/\[(\d+)]/g, '.$1'), text: text.replace(/^want /, 'give ')};
@@ -22,7 +23,7 @@ export class ApiError extends Error {
 /** The gateway's address, as this browser reaches it. */
 export const gateway = new URL('..', location.href).href.replace(/\/$/, '');
 
-const nobody = {role: '', client: '', team: ''};
+const nobody = {role: '', client: '', team: '', credential: ''};
 
 /** Whoever has signed in. The admin token has only a role, and the role is '' until it is known. */
 export let me = nobody;
@@ -43,6 +44,9 @@ const permissions = {readTeam: ['lead', 'viewer', 'admin'], readAll: ['viewer', 
 
 /** @param {Permission} permission */
 export const may = permission => permissions[permission].includes(me.role);
+
+/** Whether this is a person's own sign-in, and not a key's or the admin token's. */
+export const isPerson = () => me.credential === 'token';
 
 /** Exchanges a token for a session. @param {string} token */
 export async function signIn(token) {
@@ -80,9 +84,10 @@ export async function send(method, path, body, headers) {
   if (reply.ok) return reply;
   if (reply.status === 401) throw new ApiError(401, 'Your sign-in has ended. Sign in again.');
   if (reply.status === 403) forgetRole(); // It may have changed.
+  const refusal = await reply.json().catch(() => null) ?? {};
   // A reply that is not the gateway's own is that of a proxy, which could not reach it.
-  const {message = reply.status >= 500 ? silence : `The gateway answered ${reply.status}.`, problems} = (await reply.json().catch(() => null))?.error ?? {};
-  throw new ApiError(reply.status, message.replace(/^[A-Z]+ \S+ needs the role/, 'this needs the role'), problems);
+  const message = refusal.error?.message ?? (reply.status >= 500 ? silence : `The gateway answered ${reply.status}.`);
+  throw new ApiError(reply.status, message.replace(/^[A-Z]+ \S+ needs the role/, 'this needs the role'), refusal);
 }
 
 /** @type {(...args: Parameters<typeof send>) => Promise<any>} */

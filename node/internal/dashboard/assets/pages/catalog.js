@@ -59,6 +59,11 @@ const planned = change => h('div', {},
   change.needs_force && h('small.said.warn', {}, `${words(change.needs_force)}.`),
   change.fields.length > 0 && h('ul.difference', {}, change.fields.map(({field, from = 'not set', to = 'not set'}) => changeLine(field, from, from === to ? 'replaced' : to))));
 
+/** @param {import('../api.js').ApiError} error @returns {never} */
+function askForReview(error) {
+  throw error.status === 412 ? new Error('someone changed the catalog meanwhile, so nothing was done. Press Edit, and review it again.') : error;
+}
+
 function applyFile() {
   /** The catalog as it was reviewed. */
   let etag = '';
@@ -85,34 +90,39 @@ function applyFile() {
       return [firstOf(changes.map(planned)), kept.length > 0 && h('p.muted', {}, `Kept, since no file made them: ${some(kept.map(named))}.`)];
     },
     async submit(draft) {
-      const {changes} = await call('POST', 'apply', await request(draft, false), {'If-Match': etag}).catch(error => {
-        throw error.status === 412 ? new Error('someone changed the catalog meanwhile, so nothing was applied. Press Edit, and review it again.') : error;
-      });
+      const {changes} = await call('POST', 'apply', await request(draft, false), {'If-Match': etag}).catch(askForReview);
       return `Applied ${count(changes.length, 'change')}.`;
     },
   });
 }
 
-/** @param {Draft} draft @param {string} query @returns {Promise<Record<'added' | 'changed' | 'removed', string[]>>} */
-const sendBackup = ({file, secret = ''}, query) => call('POST', `cluster/restore?${query}`, file, {'X-Spillway-Backup-Secret': secret}).catch(error => {
+/** @param {Draft} draft @param {string} query @param {Record<string, string>} [headers] */
+const sendBackup = ({file, secret = ''}, query, headers) => send('POST', `cluster/restore?${query}`, file, {'X-Spillway-Backup-Secret': secret, ...headers}).catch(error => {
   throw error.status === 403 && may('administer') ? new Error('this backup is sealed with another secret. Give that of the cluster that made it.') : error;
 });
 
-const restore = () => openForm({
-  title: 'Restore a backup', verb: 'Restore', reviewVerb: 'Review change', danger: true, doing: 'Restoring…',
-  intro: 'Replaces the catalog with that of a backup. The nodes and the admin token stay as they are.',
-  fields: [
-    {name: 'file', label: 'Backup', type: 'file', required: true},
-    {name: 'secret', label: 'Secret of its cluster', type: 'secret', wide: true, placeholder: 'This cluster’s'},
-  ],
-  async review(draft) {
-    const {added, changed, removed} = await sendBackup(draft, 'dry_run=true');
-    const parts = Object.entries({Adds: added, Changes: changed, Removes: removed}).filter(([, names]) => names.length);
-    if (!parts.length) throw new Error('the catalog is that of this backup already.');
-    return [
-      h('ul.difference', {}, parts.map(([verb, names]) => h('li', {}, h('span', {}, verb), h('span', {}, some(names, 200))))),
-      notice('warn', 'Whatever was changed since the backup is undone, revocations included.'),
-    ];
-  },
-  submit: draft => sendBackup(draft, 'force=true').then(() => 'Restored the catalog.'),
-});
+function restore() {
+  /** What it replaces, as that was reviewed. */
+  let etag = '';
+  openForm({
+    title: 'Restore a backup', verb: 'Restore', reviewVerb: 'Review change', danger: true, doing: 'Restoring…',
+    intro: 'Replaces the catalog with that of a backup. The nodes and the admin token stay as they are.',
+    fields: [
+      {name: 'file', label: 'Backup', type: 'file', required: true},
+      {name: 'secret', label: 'Secret of its cluster', type: 'secret', wide: true, placeholder: 'This cluster’s'},
+    ],
+    async review(draft) {
+      const reply = await sendBackup(draft, 'dry_run=true');
+      etag = reply.headers.get('ETag') ?? '';
+      /** @type {Record<'added' | 'changed' | 'removed', string[]>} */
+      const {added, changed, removed} = await reply.json();
+      const parts = Object.entries({Adds: added, Changes: changed, Removes: removed}).filter(([, names]) => names.length);
+      if (!parts.length) throw new Error('the catalog is that of this backup already.');
+      return [
+        h('ul.difference', {}, parts.map(([verb, names]) => h('li', {}, h('span', {}, verb), h('span', {}, some(names, 200))))),
+        notice('warn', 'Whatever was changed since the backup is undone, revocations included.'),
+      ];
+    },
+    submit: draft => sendBackup(draft, 'force=true', {'If-Match': etag}).then(() => 'Restored the catalog.', askForReview),
+  });
+}

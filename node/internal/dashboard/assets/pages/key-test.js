@@ -55,13 +55,16 @@ async function runTest(keys, say, models) {
     say(`Testing ${idOf(k)}. A silent provider is given 30 seconds.`);
     waiting.add(idOf(k));
     /** @type {{results: TestResult[]}} */
-    const {results} = await call('POST', `${keyPath(k)}/test`, {models}).finally(() => waiting.delete(idOf(k)));
+    const {results} = await call('POST', `${keyPath(k)}/test`, {models}).catch(refusedListing).finally(() => waiting.delete(idOf(k)));
     const failure = results.find(r => !r.ok);
     if (failure) return () => showFailure(k, failure);
     passed.push(`${idOf(k)} works: ${results[0].model} answered in ${millis(results[0].ms)}.`);
   }
   return [...passed, await learnModels(keys[0].provider, say)].join(' ').trim();
 }
+
+/** A provider that refused to list its models has failed the test too. @param {import('../api.js').ApiError} error */
+const refusedListing = error => (error.body.results?.length ? error.body : Promise.reject(error));
 
 /** Asks a provider for its models if none is known, as with a server of one's own. @param {string} provider @param {(progress: string) => void} say */
 async function learnModels(provider, say) {
