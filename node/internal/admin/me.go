@@ -59,7 +59,7 @@ func (a *API) MeHandler() http.Handler {
 	var running perclient.Limiter // Anyone may ask, and budgets read the same ledger.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		client, err := a.identifyClient(w, r)
+		client, err := IdentifyClient(a.Auth, w, r)
 		if err != nil {
 			writeError(w, err)
 			return
@@ -70,10 +70,12 @@ func (a *API) MeHandler() http.Handler {
 	})
 }
 
-func (a *API) identifyClient(w http.ResponseWriter, r *http.Request) (auth.Caller, error) {
-	client, err := a.Auth.Identify(r)
+// IdentifyClient returns the client that calls a route under [MePrefix], with its
+// credential or from its own dashboard. A refusal is an [*Error].
+func IdentifyClient(a *auth.Authenticator, w http.ResponseWriter, r *http.Request) (auth.Caller, error) {
+	client, err := a.Identify(r)
 	if errors.Is(err, auth.ErrNone) {
-		if client, err = a.Auth.IdentifySession(r); err == nil {
+		if client, err = a.IdentifySession(r); err == nil {
 			return client, checkOwnPage(r)
 		}
 	}

@@ -2,6 +2,7 @@ package signin
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -44,15 +45,15 @@ type KeyRequest struct {
 	Lifetime catalog.Duration `json:"lifetime,omitzero"`
 }
 
-// forPerson serves a route to a person's access token. A lasting key will not do,
-// or it could make its own successors for ever. Refusals are in the shape of the
-// other routes under /v1/me.
+// forPerson serves a route to a person's access token, or to the dashboard's session
+// that holds one. A lasting key will not do, or it could make its own successors for
+// ever. Refusals are in the shape of the other routes under /v1/me.
 func (s *Server) forPerson(serve func(http.ResponseWriter, *http.Request, auth.Caller) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		caller, err := s.auth.Identify(r)
-		switch {
-		case err != nil:
-			err = refuse(http.StatusUnauthorized, accessDenied, "%v", err)
+		caller, err := admin.IdentifyClient(s.auth, w, r)
+		switch refusal, refused := errors.AsType[*admin.Error](err); {
+		case refused:
+			err = refuse(refusal.Status, accessDenied, "%v", err)
 		case caller.Credential != auth.Token:
 			err = refuse(http.StatusForbidden, accessDenied, "only a person who has signed in manages keys here; use `spillway login`, and unset SPILLWAY_API_KEY")
 		default:
@@ -101,10 +102,10 @@ func (s *Server) createKey(w http.ResponseWriter, r *http.Request, caller auth.C
 		maps.Copy(person.Keys, client.Person.Keys)
 		maps.DeleteFunc(person.Keys, func(_ string, k catalog.PersonalKey) bool { return k.Expires.Passed(time.Now()) })
 		if _, exists := person.Keys[ask.Name]; exists {
-			return client, refuse(http.StatusConflict, invalidRequest, "you have a key named %s; choose another name, or run `spillway token revoke %[1]s`", ask.Name)
+			return client, refuse(http.StatusConflict, invalidRequest, "you have a key named %s; choose another name, or revoke that one first", ask.Name)
 		}
 		if len(person.Keys) >= maxKeys {
-			return client, refuse(http.StatusConflict, invalidRequest, "you have %d keys, which is the limit; revoke one with `spillway token revoke NAME`", maxKeys)
+			return client, refuse(http.StatusConflict, invalidRequest, "you have %d keys, which is the limit; revoke one first", maxKeys)
 		}
 		person.Keys[ask.Name] = key
 		client.Person = &person

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/spillway-gateway/spillway/cluster/catalog"
+	"github.com/spillway-gateway/spillway/node/internal/admin"
 	"github.com/spillway-gateway/spillway/node/internal/nodetest"
 	"github.com/spillway-gateway/spillway/node/internal/signin"
 	"github.com/spillway-gateway/spillway/node/internal/signintest"
@@ -241,4 +242,21 @@ func TestTheDashboardSignsInByTheIssuer(t *testing.T) {
 	r.want(r.Admin("POST", "/clients/finance/revoke", ""), 200, "")
 	r.refused("sw_finance", "was revoked")
 	r.wantPage(browser.Open(r.URL+"/admin/v1/me"), 401, "was revoked")
+}
+
+func TestOnlyAPersonsOwnDashboardMakesKeysWithTheirSession(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1, "")
+	r.issuer.SetAccount("u1", "ada@corp.example", "platform")
+	ada := r.signIn("u1")
+	create := func(credential, site, actor string) nodetest.Reply {
+		session := r.cookieOf("POST", "/admin/v1/session", credential)
+		return r.Do("POST", signin.KeysPath, `{"name": "editor"}`,
+			"Authorization", "", "Cookie", session.Name+"="+session.Value, "Sec-Fetch-Site", site, admin.ActorHeader, actor)
+	}
+	r.want(create(ada.AccessToken, "same-site", "dashboard"), 403, "own page")
+	r.want(create(ada.AccessToken, "", ""), 403, "own page")
+	key := decode[signin.Key](t, r.want(create(ada.AccessToken, "same-origin", "dashboard"), 201, "").Body).Key
+	r.works(key)
+	r.want(create(key, "same-origin", "dashboard"), 403, "only a person who has signed in")
 }

@@ -10,6 +10,7 @@ import {home} from './pages/home.js';
 import {keys} from './pages/keys.js';
 import {models} from './pages/models.js';
 import {overview} from './pages/overview.js';
+import {ownKeys} from './pages/own-keys.js';
 import {providers} from './pages/providers.js';
 import {requests} from './pages/requests.js';
 import {settings} from './pages/settings.js';
@@ -33,6 +34,7 @@ const everyPage = {
   teams,
   settings,
   cluster,
+  'my-keys': ownKeys,
 };
 
 /** Returns the pages of whoever has signed in. */

@@ -3,7 +3,7 @@
 /** @import {Child} from '../dom.js' */
 /** @import {Client, Context, Setup} from '../types.js' */
 
-import {explain, gateway, get, may, me, pathOf} from '../api.js';
+import {explain, gateway, get, isPerson, may, me, pathOf} from '../api.js';
 import {copyable, openDialog} from '../dialog.js';
 import {h} from '../dom.js';
 import {shellWord as sh} from '../format.js';
@@ -38,6 +38,13 @@ async function tryKey(key, model) {
 /** @param {string} label @param {string} value @param {string[]} options @param {(value: string) => unknown} choose */
 const choice = (label, value, options, choose) =>
   h('select', {key: label, 'aria-label': label, value, onchange: e => choose(e.target.value)}, options.map(option => h('option', {value: option}, option)));
+
+/** Says how to come by a key that the dialog does not have. @param {string} name */
+function whereKeyIs(name) {
+  if (name !== me.client) return 'Its key cannot be shown again. If it is lost, rotate it.';
+  if (isPerson()) return 'These steps need a key, which you can create under My keys. After spillway login, spillway run needs none.';
+  return 'Use the key that you signed in with. It cannot be shown here.';
+}
 
 /** @param {Context} c @param {string} name @param {Client} client It has its key only when that is new. */
 export function showSetup(c, name, {key}) {
@@ -82,7 +89,7 @@ export function showSetup(c, name, {key}) {
       ];
     }
     return h('div.setup', {},
-      h('p.muted', {}, key ? 'Copy its key now. Only a hash is kept, so it cannot be shown again.' : 'Its key cannot be shown again. If it is lost, rotate it.'),
+      h('p.muted', {}, key ? 'Copy its key now. Only a hash is kept, so it cannot be shown again.' : whereKeyIs(name)),
       key && copyable(key, 'the key'),
       setup && steps(setup),
       // The links open another tab, since leaving would lose a new key.
