@@ -18,7 +18,9 @@ import (
 
 var pose = flag.Duration("pose", 0, "let the demo run this long, to fill its charts for screenshots")
 
-func TestTheDemoIsBrokenFromItsPageAndCarriesOn(t *testing.T) {
+func TestTheDemoIsBrokenFromItsPageAndCarriesOn(t *testing.T) { onOwnNodes(t, breakTheDemo) }
+
+func breakTheDemo(t *testing.T, b *tab) {
 	output, err := os.Create(filepath.Join(t.TempDir(), "output"))
 	must(t, err)
 	defer output.Close()
@@ -38,7 +40,6 @@ func TestTheDemoIsBrokenFromItsPageAndCarriesOn(t *testing.T) {
 		return nil
 	})
 
-	b := newTab(t)
 	b.open(link)
 	b.see(".demo", "SIMULATED")
 	b.see(".findings", "All is well")
@@ -55,10 +56,13 @@ func TestTheDemoIsBrokenFromItsPageAndCarriesOn(t *testing.T) {
 	b.see(".findings", "anthropic/main is cooling")
 	b.see(".charts", `429s absorbed\s+[1-9]`)
 	b.inspect("demo")
-	for _, page := range pages() {
+	for _, page := range append(pages(), "Teams", "Settings") {
 		b.visit(page)
-		b.inspectAll(page)
+		b.inspectThemes(page)
 	}
+
+	b.visit("Spend")
+	b.see("main", `(?s)Committed capacity.*reserved/gpt-5.5\s.*openai/gpt-5.5`)
 
 	b.click(".demo", "Cut a stream")
 	b.click(".demo", "See the cut stream")
@@ -68,7 +72,7 @@ func TestTheDemoIsBrokenFromItsPageAndCarriesOn(t *testing.T) {
 	b.inspect("cut-stream")
 
 	b.visit("Overview")
-	b.fill(`.demo [aria-label="Demo keys"]`, "anthropic/o")
+	evaluate[bool](b, `Object.assign(document.querySelector('[aria-label="Demo keys"]'), {value: 'anthropic/overflow'}).dispatchEvent(new Event('change'))`)
 	b.click(".demo", "Refuse")
 	b.see(".findings", "anthropic/overflow is refused")
 	b.click(".demo", "Accept")
@@ -85,7 +89,7 @@ func TestTheDemoIsBrokenFromItsPageAndCarriesOn(t *testing.T) {
 	b.see("tbody", "fell back")
 	b.click("tr:has(.tag)", "")
 	b.see("main", "the client saw no error|fallback model answered")
-	b.inspectAll("request")
+	b.inspectThemes("request")
 	b.click(".demo", "Bring back")
 
 	// The node that is killed is the one that has been serving the page.
@@ -95,7 +99,7 @@ func TestTheDemoIsBrokenFromItsPageAndCarriesOn(t *testing.T) {
 	b.see("[data-node=a]", "Down")
 	b.inspect("cluster-down")
 	b.visit("Overview")
-	b.inspectAll("trouble")
+	b.inspectThemes("trouble")
 	b.visit("Cluster")
 	b.see("[data-node=a]", "Down")
 	b.click(".demo", "Revive")

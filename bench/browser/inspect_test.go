@@ -48,8 +48,8 @@ func (b *tab) inspect(name string) {
 	}
 }
 
-// inspectAll inspects the page in both themes and on a phone if it is not on one.
-func (b *tab) inspectAll(name string) {
+// inspectThemes inspects the page in both themes.
+func (b *tab) inspectThemes(name string) {
 	b.t.Helper()
 	b.do(chromedp.MouseEvent(chromedp.MouseMoved, 0, 0))
 	evaluate[bool](b, `!scrollTo(0, 0)`)
@@ -57,6 +57,12 @@ func (b *tab) inspectAll(name string) {
 	b.inspect(name + "-dark")
 	b.prefer("light")
 	b.inspect(name + "-light")
+}
+
+// inspectAll is inspectThemes, and also on a phone if the page is not on one.
+func (b *tab) inspectAll(name string) {
+	b.t.Helper()
+	b.inspectThemes(name)
 	if b.screen == desktop {
 		b.resize(phone.width, phone.height)
 		b.inspect(name + "-narrow")

@@ -41,7 +41,7 @@ func newAgents() []agent {
 	return []agent{
 		{"api-server", "platform", newKey(), claudeCode, "claude-sonnet-5"},
 		{"migrations", "platform", newKey(), claudeCode, "claude-sonnet-5"},
-		{"ci-fixer", "platform", newKey(), codex, "gpt-5.4"},
+		{"ci-fixer", "platform", newKey(), codex, "gpt-5.5"},
 		{"web-app", "product", newKey(), claudeCode, "claude-sonnet-5"},
 		{"mobile-app", "product", newKey(), codex, "gpt-5.4"},
 		{"code-review", "product", newKey(), cline, "claude-sonnet-5"},

@@ -108,13 +108,18 @@ func (d *Demo) file(agents []agent) string {
 	var b strings.Builder
 	b.WriteString("providers:\n")
 	for _, l := range d.labs {
-		fmt.Fprintf(&b, "  %s:\n    base_url: %s\n    keys:\n", l.name, l.url)
+		fmt.Fprintf(&b, "  %s:\n    base_url: %s\n", l.name, l.url)
+		for _, line := range l.settings {
+			fmt.Fprintf(&b, "    %s\n", line)
+		}
+		b.WriteString("    keys:\n")
 		for _, k := range l.keys {
 			fmt.Fprintf(&b, "      - {name: %s, secret: %s, account: %s, team: %q}\n", k.name, l.secret(k.name), k.account, k.team)
 		}
 	}
 	fmt.Fprintf(&b, `models:
   sonnet: {alias: claude-sonnet-5}
+  gpt-5.5: {targets: [reserved/gpt-5.5, openai/gpt-5.5]}
 teams:
   platform: {weight: 2, budget: {usd: 2000, per: day}}
   product: {budget: {usd: 1500, per: day}}

@@ -12,6 +12,8 @@ type lab struct {
 	*simulator.Simulator
 	name, url string
 	keys      []key
+	// settings are more lines of its provider's configuration.
+	settings []string
 
 	mu        sync.Mutex
 	throttled map[string]time.Time // until when, by key
@@ -23,18 +25,24 @@ type lab struct {
 type key struct{ name, account, team string }
 
 func newLabs() []*lab {
+	openAI := newLab("openai", simulator.OpenAI, simulator.Limits{RPM: 180, Burst: 10, TPM: 2_000_000}, 450, 8,
+		key{"main", "acme", ""}, key{"overflow", "acme-2", ""})
+	openAI.settings = []string{"order: 2"}
+	// This is committed capacity: it is cheaper, and fills first.
+	reserved := newLab("reserved", simulator.OpenAI, simulator.Limits{RPM: 60, Burst: 10}, 300, 6, key{"main", "acme", ""})
+	reserved.settings = []string{"profile: openai", "targets: {gpt-5.5: {price: {input: 2, output: 12, cache_read: 0.2}}}"}
 	return []*lab{
-		newLab(simulator.Anthropic, simulator.Limits{RPM: 120, Burst: 10, InputTPM: 400_000, OutputTPM: 80_000}, 600, 11,
+		newLab("anthropic", simulator.Anthropic, simulator.Limits{RPM: 120, Burst: 10, InputTPM: 400_000, OutputTPM: 80_000}, 600, 11,
 			key{"main", "acme", ""}, key{"overflow", "acme-2", ""}, key{"research", "acme-labs", "research"}),
-		newLab(simulator.OpenAI, simulator.Limits{RPM: 180, Burst: 10, TPM: 2_000_000}, 450, 8,
-			key{"main", "acme", ""}, key{"overflow", "acme-2", ""}),
-		newLab(simulator.Google, simulator.Limits{RPM: 300}, 350, 5, key{"main", "acme", ""}),
+		openAI,
+		newLab("google", simulator.Google, simulator.Limits{RPM: 300}, 350, 5, key{"main", "acme", ""}),
+		reserved,
 	}
 }
 
 // newLab takes the milliseconds before a reply, and for each of its tokens.
-func newLab(provider simulator.Provider, limits simulator.Limits, latency, pace int, keys ...key) *lab {
-	l := &lab{name: provider.String(), keys: keys, throttled: map[string]time.Time{}, refused: map[string]func(){}}
+func newLab(name string, provider simulator.Provider, limits simulator.Limits, latency, pace int, keys ...key) *lab {
+	l := &lab{name: name, keys: keys, throttled: map[string]time.Time{}, refused: map[string]func(){}}
 	config := simulator.Config{
 		Provider: provider, Limits: limits,
 		Models: []simulator.Model{{Words: 90, Latency: time.Duration(latency) * time.Millisecond, Pace: time.Duration(pace) * time.Millisecond}},
