@@ -18,6 +18,7 @@
  * @property {boolean} [required]
  * @property {boolean} [wide] It has a line to itself.
  * @property {boolean} [when] False hides the field, and removes its value.
+ * @property {string} [partOf] A mapping that means nothing in part, and so is removed or kept whole when two changes meet.
  * @property {unknown} [none] What it becomes when emptied, where leaving it out would keep it.
  * @property {(text: string) => unknown} [parse]
  * @property {(value: any) => string} [format]

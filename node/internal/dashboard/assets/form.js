@@ -26,16 +26,16 @@
  * @property {(draft: Draft, say: (progress: string) => void, loaded: Loaded) => Promise<Outcome>} submit
  */
 
-import {ApiError, announceChange, call, explain, loginURL, read, signIn} from './api.js';
+import {ApiError, announceChange, explain, loginURL, signIn} from './api.js';
 import {openDialog, toast} from './dialog.js';
-import {differenceList, fieldAt} from './difference.js';
+import {fieldAt} from './difference.js';
 import {h} from './dom.js';
-import {differences, valueAt, withChanges} from './draft.js';
+import {valueAt} from './draft.js';
 import {chooseDefaults, controls, everyField, withoutHidden} from './fields.js';
 import {button, notice} from './parts.js';
 
 /** Thrown by a submit that met a colleague's change, to have a draft that builds on theirs reviewed. */
-class Conflict extends Error {
+export class Conflict extends Error {
   /** @param {Draft} draft @param {Child} review */
   constructor(draft, review) {
     super('someone else changed it meanwhile, so nothing was saved');
@@ -203,67 +203,3 @@ const signInAgain = then => openForm({
   fields: [{name: 'token', label: 'Admin token or key', type: 'secret', required: true, wide: true}],
   submit: ({token}) => signIn(token).then(() => then),
 });
-
-/**
- * Changes an entry of the catalog. The fields that the form does not have are kept.
- * @template Loaded
- * @param {Pick<Form<Loaded>, 'title' | 'load' | 'intro' | 'fields' | 'danger'> & {
- *   path: string,
- *   orNew?: Draft,
- *   preset?: (draft: Draft) => unknown,
- *   check?: (draft: Draft, loaded: Loaded) => Promise<string[]>,
- *   after?: (reply: any, draft: Draft, say: (progress: string) => void) => Promise<Outcome>,
- * }} edit orNew stands in for an entry that does not exist, preset makes a change without asking, and check returns warnings.
- */
-export function editEntry({path, orNew, preset, check, after, load, ...form}) {
-  /** @type {{entry: Draft, etag: string}} What the change builds on. */
-  let base;
-  const readEntry = () => read(path).catch(error => (orNew && error.status === 404 ? {entry: orNew, etag: ''} : Promise.reject(error)));
-  /** @param {Draft} draft @param {Loaded} loaded */
-  const fieldsFor = (draft, loaded) => (typeof form.fields === 'function' ? form.fields(draft, loaded) : form.fields ?? []);
-
-  /** @param {Draft} draft @param {Loaded} loaded */
-  async function meetColleague(draft, loaded) {
-    const before = base.entry;
-    base = await readEntry().catch(error => Promise.reject(error.status === 404 ? 'someone removed this meanwhile, so nothing was saved' : error));
-    const fields = fieldsFor(draft, loaded);
-    const theirs = differences(before, base.entry);
-    const merged = withChanges(base.entry, differences(before, draft));
-    const mine = differences(base.entry, merged);
-    return new Conflict(merged, [
-      notice('warn', 'Someone changed this while you were editing. Nothing of yours is saved yet.'),
-      h('h3', {}, 'Their change'),
-      theirs.length ? differenceList(theirs, fields) : h('p.muted', {}, 'It is to something that is not shown, such as a secret.'),
-      h('h3', {}, 'Yours, on top of theirs'),
-      mine.length ? differenceList(mine, fields) : h('p.muted', {}, 'Theirs has all of yours already.'),
-    ]);
-  }
-
-  openForm({
-    ...form, verb: 'Save', reviewVerb: 'Review change', doing: 'Saving…', start: Boolean(preset) && !form.fields,
-    async load() {
-      const [entry, loaded] = await Promise.all([readEntry(), load?.()]);
-      base = entry;
-      return /** @type {Loaded} */ (loaded);
-    },
-    initial() {
-      const draft = structuredClone(base.entry);
-      preset?.(draft);
-      return draft;
-    },
-    async review(draft, loaded) {
-      const fields = fieldsFor(draft, loaded);
-      const changes = differences(base.entry, draft);
-      if (!changes.length) throw new Error('nothing has been changed.');
-      const warnings = [...everyField(fields).map(f => f.when !== false && f.warn), ...await check?.(draft, loaded) ?? []];
-      const intro = !form.fields && (typeof form.intro === 'function' ? form.intro(draft, loaded) : form.intro);
-      return [intro && h('div.intro', {}, intro), differenceList(changes, fields), warnings.map(text => text && notice('warn', text))];
-    },
-    async submit(draft, say, loaded) {
-      const reply = await call('PUT', path, draft, base.etag ? {'If-Match': base.etag} : {'If-None-Match': '*'}).catch(async error => {
-        throw error.status === 412 ? await meetColleague(draft, loaded) : error;
-      });
-      return after ? after(reply, draft, say).catch(error => () => toast('warn', `Saved. ${explain(error)}`)) : 'Saved.';
-    },
-  });
-}

@@ -6,9 +6,9 @@
 
 import {get, may, pathOf} from '../api.js';
 import {h} from '../dom.js';
-import {editEntry} from '../form.js';
+import {editEntry} from '../edit.js';
 import {dollars} from '../format.js';
-import {budgetMeter, muted} from '../parts.js';
+import {budgetMeter, coverage, muted} from '../parts.js';
 
 /** @param {string} text */
 const toShares = text => (text === 'none' ? [] : text.split(',').map(share => Number(share) || share.trim()));
@@ -17,7 +17,7 @@ const toShares = text => (text === 'none' ? [] : text.split(',').map(share => Nu
 export function budgetFields(draft, name = 'budget', title = 'Budget') {
   const when = draft[name]?.usd !== undefined;
   return [
-    {name: `${name}.usd`, label: `${title} in dollars`, type: 'number', placeholder: 'None', warn: draft[name]?.usd === 0 && 'A budget of 0 allows only what is free.'},
+    {name: `${name}.usd`, partOf: name, label: `${title} in dollars`, type: 'number', placeholder: 'None', warn: draft[name]?.usd === 0 && 'A budget of 0 allows only what is free.'},
     {name: `${name}.per`, label: `${title} period`, type: 'select', options: [['month', 'A month'], ['week', 'A week'], ['day', 'A day']], when},
     {
       name: `${name}.alert_at`, label: `${title} alerts`, when, wide: true, placeholder: '0.8', parse: toShares, format: shares => shares.join(', ') || 'none',
@@ -40,7 +40,11 @@ export const budgetGauge = b => b && h('div.gauge.budget', {}, budgetMeter(b), m
 
 /** Loads the budgets, and each client's or team's last 30 days. An early load has neither. @param {'team' | 'client'} kind @param {boolean} early */
 export async function spendBy(kind, early) {
-  /** @type {[{budgets: Balance[]}, {rows: import('../types.js').Line[]}]} */
-  const [{budgets}, {rows}] = early ? [{budgets: []}, {rows: []}] : await Promise.all([get('budgets'), get('usage', {by: kind})]);
-  return {budgets, lines: new Map(rows.map(line => [line[kind], line]))};
+  /** @type {[{budgets: Balance[]}, import('../types.js').Report] | []} */
+  const [balances, report] = early ? [] : await Promise.all([get('budgets'), get('usage', {by: kind})]);
+  return {
+    budgets: balances?.budgets ?? [],
+    lines: new Map(report?.rows.map(line => [line[kind], line])),
+    gaps: report && coverage(report, 'Its totals are as they were last copied.'),
+  };
 }

@@ -7,7 +7,8 @@
 
 import {call, create, get, may, me, pathOf, read} from '../api.js';
 import {h} from '../dom.js';
-import {editEntry, openForm} from '../form.js';
+import {editEntry} from '../edit.js';
+import {openForm} from '../form.js';
 import {utc} from '../format.js';
 import {notice} from '../parts.js';
 import {budgetFields} from './budget.js';

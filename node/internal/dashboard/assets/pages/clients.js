@@ -24,7 +24,7 @@ export const clients = {
     if (id) return loadClient(id);
     /** @type {Promise<{clients: Record<string, Client>}>} */
     const listing = get('clients');
-    const [{clients}, mark, {budgets, lines}] = await Promise.all([
+    const [{clients}, mark, {budgets, lines, gaps}] = await Promise.all([
       listing, listing.then(({clients}) => patternMarks(Object.values(clients))), spendBy('client', early),
     ]);
     const balances = balancesOf(budgets, 'client');
@@ -40,7 +40,8 @@ export const clients = {
       return [
         heading('Clients', `${count(all.length, 'client')}. ${early ? 'Loading budgets and spend…' : 'Requests and spend are for the last 30 days.'}`,
           may('manageMembers') && button('Create client', () => createClient(c), {class: 'primary'})),
-        h('div.tools', {},
+        gaps,
+        h('div.tools', {key: 'filters'},
           search(c, 'Filter clients'),
           (states.length > 1 || state) && choice(c, 'state', [['', 'All'], ...states.map(name =>
             /** @type {[string, import('../dom.js').Child]} */ ([name, [words(name), h('span.count', {}, number(byState.get(name)?.length ?? 0))]]))]),

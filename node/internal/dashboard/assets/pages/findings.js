@@ -37,7 +37,10 @@ export const findingList = found => found.length > 0 && h('section.panel', {key:
 /** Returns all that is wrong, the gravest first. @param {Status} status @param {Report} recent The last five minutes. @returns {Finding[]} */
 export function everyFinding(status, recent) {
   const gravity = ['bad', 'warn', 'info', 'idle'];
-  const found = [...requestFindings(recent), ...status.nodes.flatMap(nodeFindings), ...providerFindings(status), ...keyFindings(status.keys), ...noticeFindings(status, recent)];
+  const found = [
+    ...requestFindings(recent), ...status.nodes.flatMap(nodeFindings), ...silenceFindings(status, recent),
+    ...providerFindings(status), ...keyFindings(status.keys), ...noticeFindings(status, recent),
+  ];
   return found.sort((a, b) => gravity.indexOf(a.tone) - gravity.indexOf(b.tone));
 }
 
@@ -62,6 +65,15 @@ function nodeFindings(n) {
   else if (n.trouble) found.push(finding('node', 'bad', `is not ready: ${n.trouble}`, n.trouble_detail));
   if (n.config_error) found.push({...finding('configuration', 'bad', 'has not applied its configuration', n.config_error), links: []});
   return found;
+}
+
+/** A node that is down has a finding of its own. @param {Status} status @param {Report} recent @returns {Finding[]} */
+function silenceFindings({nodes}, {unanswered}) {
+  const silent = unanswered.filter(name => !nodes.some(n => n.name === name && !n.alive));
+  return !silent.length ? [] : [{
+    id: 'unanswered', tone: 'warn', what: `No answer from node ${some(silent)}`,
+    advice: 'Its latest requests, and any that failed, are missing from these figures.', links: [['Cluster', href('cluster')]],
+  }];
 }
 
 /** @param {Status} status @returns {Finding[]} */

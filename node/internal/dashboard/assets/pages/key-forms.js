@@ -7,8 +7,9 @@
 /** @import {KeyName} from './key-test.js' */
 
 import {call, create, get, pathOf} from '../api.js';
+import {editEntry} from '../edit.js';
 import {limitFields} from '../fields.js';
-import {editEntry, openForm} from '../form.js';
+import {openForm} from '../form.js';
 import {idOf, isUsable, keyPath, testSaved} from './key-test.js';
 import {addressFields} from './provider-forms.js';
 
@@ -69,7 +70,7 @@ export const addProvider = () => addKey(another, 'Add a provider');
 export const editKey = k => editEntry({
   title: `Edit ${idOf(k)}`, path: keyPath(k), load: teamNames,
   fields: (draft, teams) => [{...secretField, label: 'New secret', placeholder: 'Unchanged'}, ...useFields(draft, teams)],
-  after: async (_, draft, say) => (draft.secret ? testSaved([k], say) : 'Saved.'),
+  after: async (saved, _, say) => (saved.secret ? testSaved([k], say) : 'Saved.'),
 });
 
 /** @param {KeyName} k */

@@ -5,8 +5,9 @@
 /** @import {Model} from '../types.js' */
 
 import {create, pathOf} from '../api.js';
+import {editEntry} from '../edit.js';
 import {everyField} from '../fields.js';
-import {editEntry, openForm} from '../form.js';
+import {openForm} from '../form.js';
 import {priceFields} from './price-fields.js';
 
 /** @param {Model[]} served @returns {Field} */

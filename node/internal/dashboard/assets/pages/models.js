@@ -14,7 +14,7 @@
 import {get, may} from '../api.js';
 import {h} from '../dom.js';
 import {compact, count, millis, number, price} from '../format.js';
-import {button, clipped, empty, heading, href, matches, panel, search, tag} from '../parts.js';
+import {button, empty, heading, href, matches, panel, search, tag} from '../parts.js';
 import {dataTable} from '../table.js';
 import {addAlias, addModel, editModel} from './model-forms.js';
 import {syncModels} from './provider-forms.js';
@@ -85,7 +85,7 @@ const view = (c, rows, served) => [
       {title: 'Other prices', minor: true, cell: ({model}) => model?.price && otherPrices(model.price)},
       {title: 'First token', num: true, sort: row => row.first ?? 0, cell: ({first}) => first !== undefined && millis(first)},
       {title: 'Tokens/s', num: true, sort: row => row.pace ?? 0, cell: ({pace}) => pace !== undefined && number(pace)},
-      {title: 'Falls back to', cell: row => fallbacksOf(row).length > 0 && h('span.chain', {}, clipped(fallbacksOf(row).join(' → ')))},
+      {title: 'Falls back to', cell: row => firstOf(fallbacksOf(row), ' → ')},
     ],
     actions: row => (!may('administer') ? [] : [
       {label: 'Edit', run: () => editModel(row.name, row.model, served)},
@@ -127,5 +127,9 @@ function otherPrices(p) {
     ...(p.hours ?? []).map(({from, to, days, factor}) => `${from}–${to} UTC${days ? ` (${days.join(' ')})` : ''} ×${factor}`),
     ...Object.entries(p.tools ?? {}).filter(([, usd]) => usd > 0).map(([name, usd]) => `${name} ${price(usd)} a call`),
   ];
-  return parts.length > 0 && h('span.chain', {}, clipped(parts.join(', ')));
+  return firstOf(parts, ', ');
 }
+
+/** Shows the first of a list whole, and keeps the rest for the pointer. @param {string[]} list @param {string} separator */
+const firstOf = (list, separator) => list.length > 0 &&
+  h('div.chain', {title: list.join(separator)}, list[0], list.length > 1 && h('small', {}, `and ${list.length - 1} more`));

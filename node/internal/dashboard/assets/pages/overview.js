@@ -35,7 +35,7 @@ export const overview = {
     const [report, recent, latest] = await Promise.all([
       series, range.since === '5m' ? series : get('usage', {since: '5m', by: 'node'}), get('requests', {limit: '6'}),
     ]);
-    const used = report.total.served > 0 || (await get('usage', {since: '365d', by: 'node'})).total.served > 0;
+    const used = report.total.served > 0 || (await get('usage', {since: '365d', by: 'provider'})).total.served > 0;
     if (!used) return loadWelcome(recent, latest.requests[0]);
     if (!isListHeld()) listed = latest.requests;
     return c => [
@@ -55,7 +55,7 @@ function health(status, recent) {
   const {requests, failures} = recent.total;
   const advice = requests ? `${count(requests, 'request')} in the last 5 minutes, and none failed.` : 'There were no requests in the last 5 minutes.';
   if (!found.some(needsAttention)) found.unshift({id: 'summary', tone: 'good', what: 'All is well', advice});
-  else if (requests && !failures) found.push({id: 'summary', tone: 'idle', what: 'No client has seen an error', advice});
+  else if (requests && !failures && !recent.unanswered.length) found.push({id: 'summary', tone: 'idle', what: 'No client has seen an error', advice});
   return findingList(found);
 }
 

@@ -25,7 +25,7 @@ export function priceFields(entry, now) {
     const isCache = name.startsWith('cache');
     const isLost = isCache && own && own[name] === undefined && current !== undefined;
     return {
-      name: `price.${name}`, label: `${rates[name]} price`, type: 'number', required: Boolean(own) && !isCache,
+      name: `price.${name}`, partOf: 'price', label: `${rates[name]} price`, type: 'number', required: Boolean(own) && !isCache,
       placeholder: current === undefined ? '' : `Now ${current}`,
       warn: isLost && `With no ${rates[name].toLowerCase()} price, such tokens cost as much as input, and no longer ${price(current)}.`,
     };

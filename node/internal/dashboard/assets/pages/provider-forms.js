@@ -7,8 +7,9 @@
 
 import {call, get, pathOf} from '../api.js';
 import {h} from '../dom.js';
+import {editEntry} from '../edit.js';
 import {limitFields} from '../fields.js';
-import {editEntry, openForm} from '../form.js';
+import {openForm} from '../form.js';
 import {count, some} from '../format.js';
 import {facts, notice} from '../parts.js';
 import {testSaved} from './key-test.js';
@@ -86,26 +87,22 @@ function requireWholePrices({targets = {}}) {
 
 /** @param {string} name */
 export function editProvider(name) {
-  const path = pathOf('providers', name);
-  /** @type {Draft} */
-  let stored = {};
   editEntry({
-    title: `Edit ${name}`, path,
+    title: `Edit ${name}`, path: pathOf('providers', name),
     /** @returns {Promise<string>} */
     async load() {
-      /** @type {[Status, Draft]} */
-      const [status, entry] = await Promise.all([get('status'), get(path)]);
-      stored = entry;
+      /** @type {Status} */
+      const status = await get('status');
       return status.providers.find(p => p.name === name)?.profile ?? '';
     },
-    fields: (_, profile) => providerFields(profile, stored),
+    fields: (_, profile, stored) => providerFields(profile, stored),
     check: async draft => (requireWholePrices(draft), []),
-    async after(_, draft, say) {
+    async after(saved, replaced, say) {
       /** @type {Status} */
       const status = await get('status');
       const enabled = status.keys.filter(k => k.provider === name && k.state !== 'disabled');
       const failed = enabled.filter(k => k.failed_test);
-      const moved = ['base_url', 'protocol', 'profile', 'cloud_region', 'cloud_project', 'cloud_endpoint', 'proxy', 'ca_file'].some(field => draft[field] !== stored[field]);
+      const moved = ['base_url', 'protocol', 'profile', 'cloud_region', 'cloud_project', 'cloud_endpoint', 'proxy', 'ca_file'].some(field => saved[field] !== replaced[field]);
       if (!moved || !enabled.length) return 'Saved.';
       return testSaved(failed.length ? failed : [enabled[0]], say);
     },

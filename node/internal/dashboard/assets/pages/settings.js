@@ -3,7 +3,7 @@
 /** @import {Page} from '../types.js' */
 
 import {get, loginURL, may} from '../api.js';
-import {editEntry} from '../form.js';
+import {editEntry} from '../edit.js';
 import {button, facts, heading, notice, panel} from '../parts.js';
 import {routingFields} from './policy.js';
 import {ssoPanel, workloadsPanel} from './sign-in.js';

@@ -6,7 +6,8 @@
 
 import {create, get, may, pathOf} from '../api.js';
 import {h} from '../dom.js';
-import {editEntry, openForm} from '../form.js';
+import {editEntry} from '../edit.js';
+import {openForm} from '../form.js';
 import {byName, cost, count, dollars, number} from '../format.js';
 import {button, clipped, empty, heading, href, matches, muted, notice, panel, search, shareSpent} from '../parts.js';
 import {dataTable} from '../table.js';
@@ -21,7 +22,7 @@ export const teams = {
   shown: () => may('readTeam'),
   opensEarly: true,
   async load(_id, _params, early) {
-    const [{teams}, {clients}, {budgets, lines}] = await Promise.all([
+    const [{teams}, {clients}, {budgets, lines, gaps}] = await Promise.all([
       /** @type {Promise<{teams: Record<string, Team>}>} */ (get('teams')), /** @type {Promise<{clients: Record<string, Client>}>} */ (get('clients')), spendBy('team', early),
     ]);
     const mark = await patternMarks(Object.values(teams));
@@ -33,6 +34,7 @@ export const teams = {
     return c => [
       heading('Teams', `${may('readAll') ? count(all.length, 'team') : 'Your team, which an admin changes'}. ${early ? 'Loading budgets and spend…' : 'Spend is for the last 30 days.'}`,
         all.length > 1 && search(c, 'Filter teams'), may('administer') && button('Create team', createTeam, {class: 'primary'})),
+      gaps,
       panel('', '', dataTable(c, {
         rows: all.filter(row => matches(c, row.name)),
         key: row => row.name,

@@ -7,7 +7,8 @@
 import {call, create, may, pathOf} from '../api.js';
 import {copyable, openDialog} from '../dialog.js';
 import {h} from '../dom.js';
-import {editEntry, openForm} from '../form.js';
+import {editEntry} from '../edit.js';
+import {openForm} from '../form.js';
 import {button, clipped, empty, muted, panel} from '../parts.js';
 import {dataTable} from '../table.js';
 import {removeEntry} from './remove.js';
