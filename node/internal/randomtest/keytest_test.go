@@ -15,11 +15,19 @@ func testKey(e *editor, path string, k key) {
 	if k.Disabled {
 		return // An operator may try it, but checkKeys could not tell that call from a wrong one.
 	}
+	e.markTesting(k.Secret.Reveal())
+	defer e.markTesting("")
 	status, text := e.admin(pick(e.d, e.nodes...), http.MethodPost, admin.Prefix+path+"/test", "{}")
 	e.note("test: %s: %d %s", path, status, text)
 	if !slices.Contains([]int{http.StatusOK, http.StatusNotFound, http.StatusUnprocessableEntity}, status) {
 		e.fail("a key can be tested", "%s: %d %s", path, status, text)
 	}
+}
+
+func (w *world) markTesting(secret string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.testing = secret
 }
 
 // failedTests returns the problem of each key that a node shows to have failed its test.
@@ -52,7 +60,7 @@ func checkFailedTests(w *world, fail complaint) {
 		failedWithItsSecret := func(c *call) bool {
 			k := w.keys[c.secret]
 			isCurrent := k != nil && k.provider+"/"+k.Name == id && k.retired.IsZero()
-			return isCurrent && c.request == nil && (c.fault != "" || !c.served)
+			return isCurrent && c.mayBeTest && (c.fault != "" || !c.served)
 		}
 		if !slices.ContainsFunc(w.calls, failedWithItsSecret) {
 			fail("%s is shown as %s", id, problem)

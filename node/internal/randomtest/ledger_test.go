@@ -115,9 +115,12 @@ func checkAgainstProviders(w *world, fail complaint) {
 		if c.served {
 			tokens := tally{prompt: c.prompt(), output: c.usage.Output}
 			seen = seen.plus(tokens)
-			if c.request != nil && c.request.hangUp > 0 || w.mayLoseCalls() {
+			if c.request != nil && c.request.hangUp > 0 || c.mayBeTest || w.mayLoseCalls() {
 				s.maybeUnheard = s.maybeUnheard.plus(tokens)
 			}
+		}
+		if c.mayBeTest {
+			s.maybeUnheard.calls++
 		}
 		s.provider = s.provider.plus(seen)
 	}

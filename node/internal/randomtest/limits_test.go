@@ -28,7 +28,7 @@ func (w *world) scopes() map[string]*scope {
 	}
 	for _, c := range w.calls {
 		k := w.keys[c.secret]
-		if c.counts || k == nil {
+		if c.counts || c.mayBeTest || k == nil {
 			continue
 		}
 		if k.Account == "" {

@@ -59,6 +59,7 @@ type call struct {
 	request                 *request // nil for one of the gateway's own
 	counts                  bool     // it only counts tokens
 	judges                  bool     // it is the safety check's
+	mayBeTest               bool     // it may be an operator's test, which takes no quota and has no row
 	markers, longMarkers    int      // of the cache
 	fault                   string
 	began                   time.Time
@@ -135,6 +136,7 @@ func (w *world) beginCall(provider string, r *http.Request, body []byte) (*call,
 		d = w.dice("call", number, len(c.request.calls))
 		c.request.calls = append(c.request.calls, c)
 	}
+	c.mayBeTest = c.request == nil && c.secret == w.testing
 	w.arrived = append(w.arrived, c)
 
 	config := simulator.Config{

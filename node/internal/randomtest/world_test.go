@@ -46,6 +46,7 @@ type world struct {
 	keys     map[string]*key // by secret
 	requests []*request      // by number
 	arrived  []*call
+	testing  string          // the secret of the key that is being tested
 	loosened map[string]bool // the scopes whose limits were edited
 	events   []event
 	log      strings.Builder
