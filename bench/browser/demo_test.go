@@ -94,7 +94,7 @@ func breakTheDemo(t *testing.T, b *tab) {
 
 	// The node that is killed is the one that has been serving the page.
 	b.visit("Cluster")
-	b.see(".sidebar", "node a")
+	b.until(`document.querySelector('.sidebar').textContent.includes('node a')`) // which a phone hides
 	b.doubleClick(".demo", "Kill")
 	b.see("[data-node=a]", "Down")
 	b.inspect("cluster-down")

@@ -27,7 +27,7 @@ type key struct{ name, account, team string }
 func newLabs() []*lab {
 	openAI := newLab("openai", simulator.OpenAI, simulator.Limits{RPM: 180, Burst: 10, TPM: 2_000_000}, 450, 8,
 		key{"main", "acme", ""}, key{"overflow", "acme-2", ""})
-	openAI.settings = []string{"order: 2"}
+	openAI.settings = []string{"targets: {gpt-5.5: {order: 2}}"}
 	// This is committed capacity: it is cheaper, and fills first.
 	reserved := newLab("reserved", simulator.OpenAI, simulator.Limits{RPM: 60, Burst: 10}, 300, 6, key{"main", "acme", ""})
 	reserved.settings = []string{"profile: openai", "targets: {gpt-5.5: {price: {input: 2, output: 12, cache_read: 0.2}}}"}
