@@ -42,6 +42,9 @@ func TestEachRoleIsShownOnlyWhatItCanUse(t *testing.T) {
 			}
 			check := func(page string) {
 				b.inspectThemes(role.name + "-" + page)
+				if evaluate[bool](b, `!!document.querySelector('[aria-label="Edit client %s"]')`, role.name) {
+					t.Errorf("the %s is offered its own budget to edit on %s", role.name, page)
+				}
 				buttons := evaluate[[]string](b, `[...document.querySelectorAll('main button')].map(e => e.textContent)`)
 				if i := slices.IndexFunc(buttons, changes.MatchString); i >= 0 && !slices.Contains(role.changesOn, page) {
 					t.Errorf("the %s is offered %q on %s", role.name, buttons[i], page)

@@ -4,7 +4,7 @@
 /** @import {Fields} from '../fields.js' */
 /** @import {Balance} from '../types.js' */
 
-import {get, may, pathOf} from '../api.js';
+import {get, may, me, pathOf} from '../api.js';
 import {h} from '../dom.js';
 import {editEntry} from '../edit.js';
 import {dollars} from '../format.js';
@@ -26,8 +26,8 @@ export function budgetFields(draft, name = 'budget', title = 'Budget') {
   ];
 }
 
-/** A lead may change only those of clients that are members. @param {string} kind */
-export const mayEditBudget = kind => may(kind === 'team' ? 'administer' : 'manageMembers');
+/** A lead may change only those of clients that are members, and so not its own. @param {string} kind @param {string} name */
+export const mayEditBudget = (kind, name) => may(kind === 'team' || name === me.client ? 'administer' : 'manageMembers');
 
 /** @param {string} kind team or client. @param {string} name */
 export const editBudget = (kind, name) => editEntry({title: `Budget of ${kind} ${name}`, path: pathOf(`${kind}s`, name), fields: draft => budgetFields(draft)});

@@ -155,6 +155,6 @@ export function budgetPanel(c, budgets) {
       {title: 'Period', cell: b => words(b.per)},
       {title: 'Resets', cell: b => utcMoment(b.resets)},
     ],
-    actions: may('manageMembers') ? b => [mayEditBudget(kindOf(b)) && {label: 'Edit', run: () => editBudget(kindOf(b), b.name)}] : undefined,
+    actions: may('manageMembers') ? b => [mayEditBudget(kindOf(b), b.name) && {label: 'Edit', run: () => editBudget(kindOf(b), b.name)}] : undefined,
   }));
 }
