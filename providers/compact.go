@@ -2,8 +2,10 @@ package providers
 
 import (
 	"context"
+	"net/http"
 	"strings"
 
+	"github.com/spillway-gateway/spillway/providers/internal/profile"
 	"github.com/spillway-gateway/spillway/providers/internal/responses"
 )
 
@@ -19,11 +21,16 @@ func (p *Provider) compact(ctx context.Context, r *Request, a Attempt, t *target
 	}
 	defer o.release(r)
 	reply, f := p.generate(ctx, r, o)
-	// A missing model or item is a 404 too.
-	if lacksOperation(f) && f.repair == 0 && !strings.Contains(f.Message, t.Model) {
+	if lacksOperation(f) && !p.blamesModelOrItem(f, t.Model) {
 		return p.summarise(ctx, r, a)
 	}
 	return reply, f
+}
+
+// blamesModelOrItem tells the other causes of a 404 from a missing route.
+func (p *Provider) blamesModelOrItem(f *Failure, model string) bool {
+	byCodeAlone := p.profile.Judge(http.StatusOK, []string{f.code}, "")
+	return f.repair != 0 || byCodeAlone.Verdict == profile.NoAccess || strings.Contains(f.Message, model)
 }
 
 func (p *Provider) summarise(ctx context.Context, r *Request, a Attempt) (*Reply, *Failure) {
@@ -38,7 +45,9 @@ func (p *Provider) summarise(ctx context.Context, r *Request, a Attempt) (*Reply
 	}
 	body, err := responses.Compaction(r.outline, reply.pending)
 	if err != nil {
-		return nil, reply.spent(failf(Unsupported, "%s cannot compact this conversation: %v; try again, or with another model", p.config.Name, err))
+		f := failf(Unsupported, "%s cannot compact this conversation: %v; try again, or with another model", p.config.Name, err)
+		f.Status = reply.call.response.StatusCode // The call was made, and counts as an attempt.
+		return nil, reply.spent(f)
 	}
 	reply.pending = body
 	reply.call.target.Omit("compaction")

@@ -17,7 +17,7 @@ func conversationHeader() string { return conversationPrefix + strings.ToLower(r
 func conversationFunction(program, variable, separator string) Step {
 	const random = `$(od -An -N13 -tx1 /dev/urandom | tr -d ' \n')`
 	return Step{
-		"Add this too, so that the ledger has each run as one conversation",
+		"Add this too, in place of any alias of that name, so that the ledger has each run as one conversation",
 		fmt.Sprintf("%s() {\n  %s=\"%s%s${%[2]s:+%[5]s$%[2]s}\" command %[1]s \"$@\"\n}\n", program, variable, conversationPrefix, random, separator),
 	}
 }

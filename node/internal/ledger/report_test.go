@@ -191,6 +191,7 @@ func month(b *testing.B, rows int, now time.Time) *Ledger {
 		}
 	}
 	must(b, l.flush())
+	must(b, l.store.apply(b.Context()))
 	must(b, l.store.expire(b.Context(), now, l.retention))
 	return l
 }
