@@ -24,7 +24,7 @@ build: ## Build bin/spillway
 optimised: ## Build bin/spillway as a release is built, guided by $(PROFILE)
 	go build -pgo $(PROFILE) -ldflags '$(LDFLAGS)' -o bin/spillway .
 
-profile: build ## Measure $(PROFILE) afresh, in about two minutes
+profile: build ## Measure $(PROFILE) afresh, in about three minutes
 	rm -rf bin/profiles
 	-bin/spillway bench --profiles bin/profiles --only small,messages,chat,messages-to-chat,paced-messages,tls-messages
 	go tool pprof -proto -output $(PROFILE) bin/profiles/*.pprof
@@ -67,7 +67,7 @@ test-browser: ## Test the dashboard in headless Chromium; needs Linux, chromium 
 check-js: ## Check the dashboard's types; needs npm
 	npx --yes --package typescript@5.9.3 tsc --checkJs --strict -p node/internal/dashboard/jsconfig.json
 
-bench: optimised ## Measure the overhead beside a bare proxy, in about ten minutes
+bench: optimised ## Measure the overhead beside a bare proxy, in about twenty minutes
 	bin/spillway bench $(ARGS)
 
 drills: $(FIRST_BINARY) build ## Rehearse every failure, in about eight minutes; needs Linux and haproxy

@@ -61,6 +61,11 @@ func collisions() []collision {
 			mine: setting("budget.usd", "20"), shown: `(?s)not set → 20.*A day$`, want: []string{`"usd":20,"per":"day"`, `"weight":2`},
 		},
 		{
+			name: "so does a deployment's price", form: ofProvider,
+			before: provider(`"targets": {"east": {"order": 2, "price": {"input": 1, "output": 5}}}`), theirs: provider(`"targets": {"east": {"order": 2}}`),
+			mine: setting("targets.0.value.price.input", "3"), shown: `(?s)not set → 3.*not set → 5`, want: []string{`"input":3,"output":5`},
+		},
+		{
 			name: "what mine leaves no place for is shown to go", form: ofKey,
 			before: `{"secret": "made-up-spare"}`, theirs: `{"limits": {"rpm": 60}}`,
 			mine: setting("account", "acme"), shown: `Requests a minute\s+60 → not set`, want: []string{`"account":"acme"`, "!rpm"},

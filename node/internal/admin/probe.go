@@ -101,7 +101,7 @@ func (a *API) untested(ctx context.Context, key *pool.Key, listing TestResult) (
 		reply.Results = []TestResult{listing}
 		a.recordTest(ctx, key, Test{}, reply.Results)
 	}
-	reply.Detail.Message = fmt.Sprintf("no model of provider %s is known, and asking it failed (%s). %s", key.Provider, listing.Detail, remedy)
+	reply.Detail.Message = fmt.Sprintf("no model of provider %s is known, and asking it failed (%s: %s). %s", key.Provider, listing.Problem, listing.Detail, remedy)
 	return reply
 }
 

@@ -17,7 +17,10 @@ import {notice} from './parts.js';
 const isRow = (fields, path) => everyField(fields).some(f => f.type === 'map' && f.name === path.slice(0, -1).join('.'));
 
 /** @param {Fields} fields @param {string[]} path */
-const isUnit = (fields, path) => isRow(fields, path) || everyField(fields).some(f => f.partOf === path.join('.'));
+function isUnit(fields, path) {
+  const isPrice = path.at(-1) === 'price'; // One in a row of a map has no field of its own.
+  return isPrice || isRow(fields, path) || everyField(fields).some(f => f.partOf === path.join('.'));
+}
 
 /** @param {Draft} from @param {Draft} to @param {Fields} fields */
 function changesBetween(from, to, fields) {
