@@ -27,7 +27,7 @@ optimised: ## Build bin/spillway as a release is built, guided by $(PROFILE)
 profile: build ## Measure $(PROFILE) afresh, in about three minutes
 	rm -rf bin/profiles
 	-bin/spillway bench --profiles bin/profiles --only small,messages,chat,messages-to-chat,paced-messages,tls-messages
-	go tool pprof -proto -output $(PROFILE) bin/profiles/*.pprof
+	go tool pprof -proto -symbolize none -output $(PROFILE) bin/spillway bin/profiles/*.pprof
 
 run: build ## Run a node; ARGS='--config spillway.yaml' passes flags
 	bin/spillway serve $(ARGS)
