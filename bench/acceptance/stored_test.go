@@ -212,7 +212,7 @@ func TestAnyModelCompactsAndAnyOtherGoesOn(t *testing.T) {
 	endless := g.addLab(t, labSpec{dialect: chat(), script: simulator.Script{Answer: strings.Repeat("word ", 20_000)}})
 	wantAPIError(t, errorOf(compact(endless, `{"role":"user","content":"Plan it."}`)), http.StatusBadRequest, "did not write a whole summary")
 	g.wantNoneHeld(t, endless)
-	endless.wantRequests(t, int(awaitUsage(t, g.Node(0), "provider="+endless.name, 1).Total.Attempts))
+	endless.wantRequests(t, awaitUsage(t, g.Node(0), "provider="+endless.name, 1).Total.Attempts)
 }
 
 func TestAStoredResponseIsItsClientsAloneAndOutlivesARestart(t *testing.T) {

@@ -56,6 +56,15 @@ export async function signIn(token) {
   forgetRole();
 }
 
+/** Aborts every read. */
+let reads = new AbortController();
+
+/** Ends the session. No read goes on meanwhile, only to be refused. */
+export function endSession() {
+  reads.abort();
+  return call('DELETE', 'session').finally(() => (reads = new AbortController()));
+}
+
 /** Returns where a person goes to sign in with their company account, or ''. @returns {Promise<string>} */
 export const loginURL = () => fetch(`${gateway}/oauth/options`).then(reply => reply.json()).then(options => options.login_url ?? '', () => '');
 
@@ -77,7 +86,7 @@ export async function send(method, path, body, headers) {
     method,
     headers: {'X-Spillway-Actor': 'dashboard', ...headers},
     body: body === undefined || body instanceof Blob ? body : JSON.stringify(body),
-    signal: AbortSignal.timeout(method === 'GET' ? 15_000 : 120_000),
+    signal: method === 'GET' ? AbortSignal.any([reads.signal, AbortSignal.timeout(15_000)]) : AbortSignal.timeout(120_000),
   }).catch(() => {
     throw new ApiError(0, silence);
   });

@@ -3,7 +3,7 @@
 /** @import {Child} from './dom.js' */
 /** @import {Context, Page, Status} from './types.js' */
 
-import {ApiError, call, explain, forgetRole, get, learnRole, loginURL, me, signIn} from './api.js';
+import {ApiError, endSession, explain, forgetRole, get, learnRole, loginURL, me, signIn} from './api.js';
 import {resetCursor} from './chart.js';
 import {attempt} from './dialog.js';
 import {h, patchKeepingFocus} from './dom.js';
@@ -107,10 +107,9 @@ function setSignedIn(now, why = '') {
 const enter = token => signIn(token).then(() => setSignedIn(true), error => setSignedIn(false, explain(error)));
 
 const signOut = () => attempt(async () => {
-  // No load may begin, only to be refused.
   clearTimeout(timer);
   turn++;
-  await call('DELETE', 'session').catch(error => (refresh(), Promise.reject(error)));
+  await endSession().catch(error => (refresh(), Promise.reject(error)));
   setSignedIn(false);
   return 'Signed out.';
 });
