@@ -101,10 +101,12 @@ func (f *Forwarder) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+var conventions = providers.Conventions()
+
 // keyHeaders returns the headers in which agents send their keys.
 func keyHeaders() []string {
 	names := []string{"Authorization", "X-Api-Key"}
-	for _, c := range providers.Conventions() {
+	for _, c := range conventions {
 		if c.KeyHeader != "" {
 			names = append(names, c.KeyHeader)
 		}

@@ -103,7 +103,8 @@ func (e *eventReader) next() error {
 // isKeepAlive reports whether an event is a comment, or begins as some protocol's keep-alive does.
 func isKeepAlive(event []byte) bool {
 	first, _, _ := bytes.Cut(event, []byte("\n"))
-	return bytes.HasPrefix(first, []byte(":")) || slices.ContainsFunc(providers.Conventions(), func(c providers.Convention) bool {
-		return strings.HasPrefix(c.KeepAlive, string(first)+"\n")
+	return bytes.HasPrefix(first, []byte(":")) || slices.ContainsFunc(conventions, func(c providers.Convention) bool {
+		opening, _, _ := strings.Cut(c.KeepAlive, "\n")
+		return string(first) == opening
 	})
 }
